@@ -1,0 +1,62 @@
+"""Array types and the small operations that the core shares."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canonpy.errors import CanonpyError
+
+Array = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Tick = Callable[[int], object]
+"""Told how many more steps of a long job are done."""
+
+EPS = float(np.finfo(float).eps)
+BATCH_CELLS = 500_000
+"""Numbers in one working array of a batched job: 4 MB, which stays in the last-level cache."""
+
+
+def batches(total: int, cells_each: int, at_least: int = 1) -> Iterator[slice]:
+    """Cut ``range(total)`` into slices whose working arrays hold about `BATCH_CELLS` numbers."""
+    step = max(at_least, BATCH_CELLS // max(cells_each, 1))
+    for start in range(0, total, step):
+        yield slice(start, min(start + step, total))
+
+
+def column_norms(matrix: Array) -> Array:
+    """Return each column's length, without a squared copy of the matrix."""
+    norms: Array = np.sqrt(np.einsum("...ij,...ij->...j", matrix, matrix))
+    return norms
+
+
+def triangle(matrix: Array) -> Array:
+    """Return the R of a QR factorization: the smallest root of ``matrix.T @ matrix``."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def reciprocal(values: Array) -> Array:
+    """Return 1 / values, with 0 where a value is 0."""
+    inverse: Array = np.divide(1.0, values, out=np.zeros_like(values), where=values != 0)
+    return inverse
+
+
+def transposed(stack: Array) -> Array:
+    """Transpose each matrix of a stack."""
+    return stack.swapaxes(-1, -2)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    """Return the generator for a seed, a generator or None."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise CanonpyError(
+            f"rng must be a seed of 0 or more, or a Generator; got {rng!r}."
+        ) from error
+
+
+def silent(steps: int) -> None:
+    """Ignore progress."""

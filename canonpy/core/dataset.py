@@ -1,0 +1,71 @@
+"""The fitted rows as plain arrays, for the methods that moments cannot serve."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from canonpy.core.arrays import Array, Indices
+from canonpy.core.moments import Layout, Moments, from_rows
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Complete rows of ``[covariates, x, y]``.
+
+    Attributes
+    ----------
+    matrix : (n, k)
+    layout : Layout
+    weights : (n,) or None
+    frequency : bool
+        Whether the weights count observations.
+    relearn : callable or None
+        Given training rows, rebuilds `matrix` with transforms learned from those rows alone.
+    """
+
+    matrix: Array
+    layout: Layout
+    weights: Array | None = None
+    frequency: bool = False
+    relearn: Callable[[Indices], Array] | None = None
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def row_weights(self) -> Array:
+        """The weights, or ones."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def moments(self) -> Moments:
+        """Reduce the rows to their moments."""
+        return from_rows([self.matrix], self.weights, self.frequency)
+
+    def split(self, train: Indices, test: Indices) -> tuple["Dataset", "Dataset"]:
+        """Return training and held-out rows; the second have no part in building either."""
+        matrix = self.matrix if self.relearn is None else self.relearn(train)
+
+        def part(rows: Indices) -> Dataset:
+            weights = None if self.weights is None else self.weights[rows]
+            return Dataset(matrix[rows], self.layout, weights, self.frequency)
+
+        return part(train), part(test)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """A sampling design: each row's cluster, and each cluster's stratum, numbered from 0."""
+
+    of_row: Indices
+    strata: Indices
+
+    @property
+    def n_strata(self) -> int:
+        """The number of strata."""
+        return int(self.strata.max()) + 1
+
+    @property
+    def df(self) -> int:
+        """The design's degrees of freedom: clusters less strata."""
+        return len(self.strata) - self.n_strata

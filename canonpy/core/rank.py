@@ -1,0 +1,118 @@
+"""Which columns carry information, and what is left of them after the covariates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from canonpy.core.arrays import Array, Indices, column_norms, reciprocal
+from canonpy.core.moments import Layout, Moments
+
+RANK_TOLERANCE = 1e-7
+"""A column goes when earlier ones give it to within this share of its length, as in R's qr()."""
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The independent columns of a block, factored as ``block[:, kept] @ inverse = q``.
+
+    `q` is None where it would be the leading columns of the identity.
+    """
+
+    kept: Indices
+    q: Array | None
+    inverse: Array
+
+    def project(self, matrix: Array) -> Array:
+        """Return ``q.T @ matrix``."""
+        return matrix[: len(self.kept)] if self.q is None else self.q.T @ matrix
+
+    def vectors(self, n_rows: int) -> Array:
+        """Return `q` itself."""
+        return np.eye(n_rows, len(self.kept)) if self.q is None else self.q
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    """Moments with the covariates regressed out.
+
+    Attributes
+    ----------
+    covariates : (c,)
+        The independent covariates' columns.
+    slopes : (c, k)
+        Every column's regression on them.
+    root : (any, k)
+        A root of the residuals' cross-product matrix.
+    divisor : float
+        Turns those cross-products into covariances.
+    mean, norms, floor : (k,)
+        Each column's mean, its length before adjustment, and the length that counts as nothing.
+    """
+
+    covariates: Indices
+    slopes: Array
+    root: Array
+    divisor: float
+    mean: Array
+    norms: Array
+    floor: Array
+
+    def basis(self, columns: slice) -> Basis:
+        """Factor the independent columns of one set."""
+        return independent(self.root[:, columns], self.norms[columns], self.floor[columns])
+
+    def varying(self, columns: slice) -> Indices:
+        """Return the positions, within a set, of the columns that are not used up."""
+        return np.flatnonzero(column_norms(self.root[:, columns]) > self.floor[columns])
+
+
+def adjust(moments: Moments, layout: Layout) -> Adjusted:
+    """Regress the covariates out of the moments."""
+    root, norms = moments.root, column_norms(moments.root)
+    floor = np.maximum(RANK_TOLERANCE * norms, moments.rounding())
+    basis = independent(root[:, layout.z], norms[layout.z], floor[layout.z])
+    explained = basis.project(root)
+    residual = root[len(basis.kept) :] if basis.q is None else root - basis.q @ explained
+    divisor = moments.divisor(len(basis.kept))
+    slopes = basis.inverse @ explained
+    return Adjusted(basis.kept, slopes, residual, divisor, moments.mean, norms, floor)
+
+
+def independent(block: Array, norms: Array, floor: Array) -> Basis:
+    """Factor a block, dropping each column that the earlier ones give to within its `floor`."""
+    n_rows, width = block.shape
+    if width == 0:
+        return Basis(np.arange(0), None, np.empty((0, 0)))
+    if n_rows >= width:
+        triangular = not any(block[j + 1 :, j].any() for j in range(width))
+        q, triangle = (None, block[:width]) if triangular else np.linalg.qr(block)
+        inverse, singular = lapack.dtrtri(triangle)
+        # Row i of the inverse scales column i's noise into the orthonormal vectors.
+        largest = np.maximum(inverse.max(axis=1), -inverse.min(axis=1))
+        if not singular and (largest * floor < 1).all():
+            return Basis(np.arange(width), q, inverse)
+    return _sweep(block, norms, floor)
+
+
+def _sweep(block: Array, norms: Array, floor: Array) -> Basis:
+    """Gram-Schmidt in the user's order, so that the later of two redundant columns goes."""
+    most, scale = min(block.shape), reciprocal(norms)
+    q, inverse = np.zeros((most, len(block))), np.zeros((most, most))
+    tolerance = floor * scale
+    kept: list[int] = []
+    for j in np.flatnonzero(norms).tolist():
+        rank = len(kept)
+        if rank == most:
+            break
+        residual, along = block[:, j] * scale[j], np.zeros(rank)
+        for _ in range(2):  # The second pass restores the orthogonality that the first loses.
+            step = q[:rank] @ residual
+            residual, along = residual - step @ q[:rank], along + step
+        length = np.linalg.norm(residual)
+        recipe = np.append(-inverse[:rank, :rank] @ along, 1.0)
+        if length > np.max(np.abs(recipe) * tolerance[[*kept, j]]):
+            q[rank], inverse[: rank + 1, rank] = residual / length, recipe / length
+            kept.append(j)
+    rank = len(kept)
+    return Basis(np.array(kept, dtype=int), q[:rank].T, inverse[:rank, :rank] * scale[kept, None])

@@ -1,0 +1,122 @@
+"""Normal-theory tests of the canonical correlations. Throughout, n is rows less covariates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from canonpy.core.arrays import Array
+
+T_TABLE = ["coef", "std_err", "t", "pvalue", "ci_lower", "ci_upper"]
+
+
+@dataclass(frozen=True)
+class FTests:
+    """A column of statistics, with the F distribution that each is referred to."""
+
+    value: Array
+    f: Array
+    df_num: Array
+    df_denom: Array
+    kind: tuple[str, ...]
+
+    @property
+    def pvalue(self) -> Array:
+        """The upper tail areas."""
+        pvalue: Array = special.fdtrc(self.df_num, self.df_denom, self.f)
+        return pvalue
+
+
+def eigenvalues(r: Array) -> Array:
+    """Return r^2 / (1 - r^2), which is infinite for a perfect correlation."""
+    with np.errstate(divide="ignore"):
+        return r**2 / (1 - r**2)
+
+
+def rao(r: Array, n: int, p: int, q: int) -> FTests:
+    """Test that pairs k onward are zero, for each k, by Rao's F for Wilks' lambda."""
+    a, b = _remaining(len(r), p, q)
+    spread = a**2 + b**2 - 5
+    t = np.sqrt(np.divide(a**2 * b**2 - 4, spread, out=np.ones(len(r)), where=spread > 0))
+    df_denom = _multiplier(n, p, q) * t - a * b / 2 + 1
+    log_wilks = _log_wilks(r)
+    f = np.expm1(-log_wilks / t) * df_denom / (a * b)
+    kind = tuple("exact" if size <= 2 else "approximate" for size in np.minimum(a, b))
+    return FTests(np.exp(log_wilks), f, a * b, df_denom, kind)
+
+
+def bartlett(r: Array, n: int, p: int, q: int) -> tuple[Array, Array, Array, Array]:
+    """Return Wilks' lambda, Bartlett's chi-square, its df and p for pairs k onward."""
+    a, b = _remaining(len(r), p, q)
+    log_wilks = _log_wilks(r)
+    chi2 = -_multiplier(n, p, q) * log_wilks
+    return np.exp(log_wilks), chi2, a * b, special.chdtrc(a * b, chi2)
+
+
+def multivariate(r: Array, n: int, p: int, q: int, mckeon: bool) -> FTests:
+    """Test that all pairs are zero by Wilks, Pillai, Hotelling-Lawley and Roy, in that order."""
+    s, half = len(r), (n - p - q - 2) / 2
+    roots, wilks = eigenvalues(r), rao(r, n, p, q)
+    pillai, trace, larger = float(np.sum(r**2)), float(np.sum(roots)), max(p, q)
+
+    pillai_df = s * (2 * half + s + 1)
+    pillai_f = pillai / (s - pillai) * pillai_df / (p * q) if pillai < s else np.inf
+    # With one pair the Pillai-Samson F is exact, and McKeon's equals it.
+    if mckeon and half > 0 and s > 1:
+        inverse_b = 2 * (2 * half + 1) * (half - 1) / ((p + 2 * half) * (q + 2 * half))
+        trace_df = 4 + (p * q + 2) * inverse_b / (1 - inverse_b)
+        trace_f = 2 * half * trace * trace_df / ((trace_df - 2) * p * q)
+    else:
+        trace_df = 2 * (s * half + 1)
+        trace_f = trace * trace_df / (s * p * q) if trace_df > 0 else np.nan
+    roy_df = n - larger - 1
+    others = ("exact",) * 3 if s == 1 else ("approximate", "approximate", "upper bound")
+    return FTests(
+        value=np.array([wilks.value[0], pillai, trace, roots[0]]),
+        f=np.array([wilks.f[0], pillai_f, trace_f, roots[0] * roy_df / larger]),
+        df_num=np.array([p * q, p * q, p * q, larger], dtype=float),
+        df_denom=np.array([wilks.df_denom[0], pillai_df, trace_df, roy_df]),
+        kind=(wilks.kind[0], *others),
+    )
+
+
+def leading_rejections(pvalues: Array, alpha: float) -> int:
+    """Count the sequential tests before the first that does not reject."""
+    return int(np.cumprod(pvalues < alpha).sum())
+
+
+def t_table(coef: Array, std_err: Array, df: float, alpha: float) -> Array:
+    """Stack the columns named in `T_TABLE` along a new first axis."""
+    table = np.empty((6, *coef.shape))
+    table[0], table[1] = coef, std_err
+    with np.errstate(divide="ignore", invalid="ignore"):
+        table[2] = coef / std_err
+    table[3] = 2 * special.stdtr(df, -np.abs(table[2]))
+    half_width = critical_value(alpha, df) * std_err
+    table[4], table[5] = coef - half_width, coef + half_width
+    return table
+
+
+def hotelling(wald: Any, size: Any, df: int) -> tuple[Any, Any]:
+    """Return F and its denominator df for a Wald statistic whose covariance has `df` df."""
+    return wald * (df - size + 1) / (df * size), df - size + 1
+
+
+def critical_value(alpha: float, df: float) -> float:
+    """Return the t quantile for a two-sided interval."""
+    return float(-special.stdtrit(df, alpha / 2))
+
+
+def _remaining(s: int, p: int, q: int) -> tuple[Array, Array]:
+    removed = np.arange(s, dtype=float)
+    return p - removed, q - removed
+
+
+def _multiplier(n: int, p: int, q: int) -> float:
+    return n - (p + q + 3) / 2
+
+
+def _log_wilks(r: Array) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.cumsum(np.log1p(-(r[::-1] ** 2)))[::-1]

@@ -1,0 +1,96 @@
+"""The package's error and warning, and the argument checks that every layer shares."""
+
+import difflib
+import functools
+import inspect
+import numbers
+import warnings
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+_Class = TypeVar("_Class", bound=type)
+
+
+class CanonpyError(ValueError):
+    """Input that cannot be analysed. The message names the cause and the remedy."""
+
+
+class CanonpyWarning(UserWarning):
+    """Input that was analysed with a change or a caveat that you should know about."""
+
+
+class KeywordError(CanonpyError, TypeError):
+    """A keyword that the method does not take."""
+
+
+def warn(message: str) -> None:
+    """Warn at the first caller outside the package."""
+    package = str(Path(__file__).parent)
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, CanonpyWarning, stacklevel=level)
+
+
+def listing(names: Sequence[object], most: int = 8) -> str:
+    """Join names for a message, cutting a long list short."""
+    shown = ", ".join(str(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest known name, or else lists the known ones."""
+    by_case = {option.lower(): option for option in known}
+    near = difflib.get_close_matches(name.lower(), by_case, n=1)
+    if near:
+        return f"Did you mean {by_case[near[0]]!r}?"
+    return f"Choose from: {listing(list(by_case.values()))}."
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a value that is not one of the choices."""
+    if not isinstance(value, str) or value not in choices:
+        options = ", ".join(map(repr, choices))
+        raise CanonpyError(f"{name}={value!r} is not known. Choose from {options}.")
+
+
+def check_count(name: str, value: object, low: int = 1, high: int | None = None) -> int:
+    """Return a whole number within its limits, or refuse it."""
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        count = int(value)
+        if count >= low and (high is None or count <= high):
+            return count
+    limits = f"of at least {low}" if high is None else f"from {low} to {high}"
+    raise CanonpyError(f"{name} must be a whole number {limits}; got {value!r}.")
+
+
+def check_fraction(name: str, value: object, closed: bool = False) -> None:
+    """Refuse a value outside the interval from 0 to 1."""
+    number = float(value) if isinstance(value, numbers.Real) else -1.0
+    if not (0 <= number <= 1 if closed else 0 < number < 1):
+        raise CanonpyError(f"{name} must be a number between 0 and 1; got {value!r}.")
+
+
+def checked_keywords(cls: _Class) -> _Class:
+    """Make a class's public methods answer a misspelt keyword with the nearest right one."""
+    for name, member in list(vars(cls).items()):
+        if isinstance(member, classmethod):
+            setattr(cls, name, classmethod(_checking(member.__func__)))
+        elif inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
+            setattr(cls, name, _checking(member))
+    return cls
+
+
+def _checking(method: Callable[..., Any]) -> Callable[..., Any]:
+    known = list(inspect.signature(method).parameters)[1:]
+
+    @functools.wraps(method)
+    def checked(*args: Any, **keywords: Any) -> Any:
+        for keyword in keywords:
+            if keyword not in known:
+                remedy = suggestion(keyword, known) if known else "It takes none."
+                raise KeywordError(f"{method.__qualname__}() has no keyword {keyword!r}. {remedy}")
+        return method(*args, **keywords)
+
+    return checked
