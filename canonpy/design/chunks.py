@@ -1,0 +1,125 @@
+"""The ways in beyond memory: a stream of chunks, and a Dask frame."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from canonpy.design.formula import parse
+from canonpy.design.learning import Partial, Pass, learn
+from canonpy.design.sample import Sample, weighting_of
+from canonpy.design.selection import Census, Options, no_rows
+from canonpy.design.sources import Data
+from canonpy.design.table import Table
+from canonpy.errors import CanonpyError
+from canonpy.progress import progress
+
+_CURSOR_ROWS = 50_000
+_FAN_IN = 8
+
+
+def is_dask(data: Any) -> bool:
+    """Say whether this is a Dask DataFrame, without importing Dask."""
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed") and data.ndim == 2
+
+
+def from_chunks(text: str, chunks: Any, options: Options, scope: Mapping[str, Any]) -> Data:
+    """Read a stream of tables, once for each pass that the formula needs."""
+    _require_named_weights(options)
+    once = not callable(chunks) and (isinstance(chunks, Iterator) or hasattr(chunks, "fetchmany"))
+    opener = chunks if callable(chunks) else lambda: chunks
+    stream = _tables(opener())
+    head = next((table for table in stream if table.names), None)
+    if head is None:
+        raise no_rows(Census())
+    formula = parse(text, head.names, scope, options.columns, len(head))
+    started: list[Iterator[Table]] = [itertools.chain(iter([head]), stream)]
+    del head
+
+    def run(reading: Pass) -> Partial:
+        total = Partial()
+        with progress(None, "Reading", "rows") as tick:
+            for table in started.pop() if started else _tables(opener()):
+                total = reading.merge(total, reading.visit(table))
+                if once and total.census.n_rows and total.moments is None:
+                    raise CanonpyError(
+                        "This formula has a factor or a transform that must be learned first, so "
+                        "it needs two passes, and chunks can be read only once. Pass a function "
+                        "that returns a fresh iterator: lambda: pd.read_csv(path, chunksize=...)."
+                    )
+                tick(len(table))
+        return total
+
+    return _reduce(Pass(formula, options, chunked=True), run, "chunks")
+
+
+def from_dask(text: str, frame: Any, options: Options, scope: Mapping[str, Any]) -> Data:
+    """Reduce each partition where it lies, and merge the results as a tree."""
+    import dask
+
+    _require_named_weights(options)
+    if options.subset is not None:
+        raise CanonpyError("subset does not apply to a Dask frame. Filter it first: frame[mask].")
+    labels = {str(label): label for label in frame.columns}
+    formula = parse(text, list(labels), scope, options.columns)
+    for name in options.columns:
+        Table(pd.DataFrame(columns=frame.columns)).position(name)
+    # Selecting the columns lets Parquet skip the others.
+    used = dict.fromkeys(formula.columns + options.columns)
+    partitions = frame[[labels[name] for name in used]].to_delayed()
+
+    def run(reading: Pass) -> Partial:
+        delayed: Callable[..., Any] = dask.delayed  # type: ignore[attr-defined]
+        shared = delayed(reading, traverse=False)
+        level = [delayed(_visit)(shared, partition) for partition in partitions]
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [delayed(_merge)(shared, *level[at : at + _FAN_IN]) for at in starts]
+        result: Partial = level[0].compute()
+        return result
+
+    return _reduce(Pass(formula, options, chunked=True), run, "a Dask frame")
+
+
+def _reduce(first: Pass, run: Callable[[Pass], Partial], origin: str) -> Data:
+    design, moments, census = learn(first, run)
+    return Data(Sample(design, census, weighting_of(first.options), origin), moments, None)
+
+
+def _visit(reading: Pass, partition: pd.DataFrame) -> Partial:
+    return reading.visit(Table(partition))
+
+
+def _merge(reading: Pass, *partials: Partial) -> Partial:
+    return functools.reduce(reading.merge, partials)
+
+
+def _tables(chunks: Any) -> Iterator[Table]:
+    """Yield the tables of an iterable, or a database cursor's rows in batches."""
+    if hasattr(chunks, "fetchmany") and hasattr(chunks, "description"):
+        names = [column[0] for column in chunks.description]
+        while records := chunks.fetchmany(_CURSOR_ROWS):
+            yield Table(pd.DataFrame.from_records(list(map(tuple, records)), columns=names))
+    elif (
+        np.iterable(chunks)
+        and not isinstance(chunks, str | Mapping)
+        and not hasattr(chunks, "shape")
+    ):
+        yield from map(Table.of, chunks)
+    else:
+        raise CanonpyError(
+            f"chunks must be a function that returns an iterator of tables, such as lambda: "
+            f"pd.read_csv(path, chunksize=100_000); got {type(chunks).__name__}. For one table, "
+            "use CCA.from_formula()."
+        )
+
+
+def _require_named_weights(options: Options) -> None:
+    if options.weights is not None and not options.columns:
+        raise CanonpyError(
+            f"With chunks or Dask, {options.argument} must be the name of a column; got "
+            f"{type(options.weights).__name__}. Add the weights to the data."
+        )

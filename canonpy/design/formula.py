@@ -1,0 +1,185 @@
+"""Parse ``y ~ x | covariates``.
+
+patsy's parser recurses once for each term, so sums are split here and it sees one term at a time.
+"""
+
+import ast
+import keyword
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import patsy
+
+from canonpy.design.expression import QUOTED, STRING, compile_factor
+from canonpy.design.spec import Factor, Formula, Term, quote
+from canonpy.design.table import unknown_column
+from canonpy.errors import CanonpyError
+
+_TOKEN = re.compile(rf"{STRING}|[-+~|()\[\]{{}}]")
+_DOT = re.compile(rf"""{STRING}|(?<![\w)\]'".])(\.)(?![\w.])""")
+_PARTS = ("the covariates", "the x set", "the y set")
+
+
+def caller_scope(eval_env: Any, depth: int) -> Mapping[str, Any]:
+    """Return the names of the code that called a public method, `depth` frames above this call."""
+    if isinstance(eval_env, Mapping):
+        return eval_env
+    try:
+        environment = patsy.EvalEnvironment.capture(eval_env, reference=depth + 1)
+    except (TypeError, ValueError) as error:
+        raise CanonpyError(
+            f"eval_env must be a number of frames up the call stack, or a dict; got {eval_env!r}."
+        ) from error
+    namespace = environment.with_outer_namespace(__builtins__).namespace
+    scope: Mapping[str, Any] = namespace
+    return scope
+
+
+def parse(
+    text: str,
+    columns: Sequence[str],
+    scope: Mapping[str, Any],
+    reserved: Collection[str] = (),
+    n_rows: int | None = None,
+) -> Formula:
+    """Parse a formula against the names of a table's columns. ``.`` skips those `reserved`."""
+    if not isinstance(text, str):
+        raise CanonpyError(
+            f"The formula must be text such as 'y1 + y2 ~ x1 + x2'; got {type(text).__name__}."
+        )
+    _refuse_bare_odd_names(text, columns)
+    parser = _Parser(dict.fromkeys(columns), scope, n_rows)
+    sides = [list(_split(side, "+-")) for side in _sides(text)]
+    dotted = [any(_has_dot(piece) for _, piece in side) for side in sides]
+    if sum(dotted) > 1:
+        raise CanonpyError("'.' may stand in only one part of the formula. Name the other columns.")
+    if any(dotted):
+        for _, piece in (signed for side in sides for signed in side):
+            parser.terms(_replace_dot(piece, "1"))
+        taken = {*reserved, *(name for each in parser.factors.values() for name in each.columns)}
+        parser.rest = [name for name in columns if name not in taken]
+    return checked(text, parser.factors, [parser.side(side) for side in sides])
+
+
+def checked(text: str, factors: Mapping[str, Factor], parts: Sequence[Sequence[Term]]) -> Formula:
+    """Return the formula with these covariate, x and y terms, if the sets are fit to relate."""
+    owner: dict[frozenset[str], int] = {}
+    for part, terms in enumerate(parts):
+        if part and not terms:
+            raise CanonpyError(f"The formula {text!r} leaves {_PARTS[part]} empty. Add a variable.")
+        for term in terms:
+            read = frozenset(name for code in term for name in factors[code].columns)
+            # Two functions of one column are related by construction. Ratios to it need not be.
+            for key in [frozenset(term), *([read] if part and len(read) == 1 else [])]:
+                if owner.setdefault(key, part) != part:
+                    name = ":".join(factors[code].label for code in term)
+                    raise CanonpyError(
+                        f"The variable {next(iter(read)) if len(read) == 1 else name!r} is on both "
+                        f"sides: in {_PARTS[owner[key]]} and in {_PARTS[part]}. Keep it in one, or "
+                        "rename it if the two are different measurements."
+                    )
+    used = {code: factors[code] for terms in parts for term in terms for code in term}
+    return Formula(text, used, tuple(tuple(terms) for terms in parts))
+
+
+class _Parser:
+    """Turns the pieces of a sum into terms, collecting their factors."""
+
+    def __init__(self, columns: Collection[str], scope: Mapping[str, Any], n_rows: int | None):
+        self.columns, self.scope, self.n_rows = columns, scope, n_rows
+        self.factors: dict[str, Factor] = {}
+        self.rest: list[str] = []
+
+    def side(self, pieces: Sequence[tuple[str, str]]) -> list[Term]:
+        terms: dict[frozenset[str], Term] = {}
+        for sign, piece in pieces:
+            for term in self.terms(piece):
+                if sign == "-":
+                    terms.pop(frozenset(term), None)
+                else:
+                    terms.setdefault(frozenset(term), term)
+        return list(terms.values())
+
+    def terms(self, piece: str) -> list[Term]:
+        if piece in ("", "0", "1"):  # Every set is centred, so the intercept means nothing.
+            return []
+        if piece == ".":
+            return [(self._column(name),) for name in self.rest]
+        if piece.isidentifier():
+            return [(self._column(piece),)]
+        if quoted := QUOTED.fullmatch(piece):
+            return [(self._column(ast.literal_eval(quoted[1])),)]
+        piece = _replace_dot(piece, f"({' + '.join(map(quote, self.rest)) or 1})")
+        try:
+            described = patsy.ModelDesc.from_formula(piece).rhs_termlist
+        except patsy.PatsyError as error:
+            raise CanonpyError(
+                f'Cannot read the formula; write odd column names as Q("name"). {error}'
+            ) from error
+        except RecursionError as error:
+            raise CanonpyError(
+                "A bracket in the formula holds too many terms. Write them as a plain sum."
+            ) from error
+        codes = ([self._factor(factor.code) for factor in term.factors] for term in described)
+        return [tuple(dict.fromkeys(term)) for term in codes if term]
+
+    def _column(self, name: str) -> str:
+        if name not in self.columns:
+            raise unknown_column(name, self.columns)
+        factor = Factor.of_column(name)
+        return self.factors.setdefault(factor.code, factor).code
+
+    def _factor(self, text: str) -> str:
+        factor = compile_factor(text, self.columns, self.scope, self.n_rows)
+        return self.factors.setdefault(factor.code, factor).code
+
+
+def _sides(text: str) -> tuple[str, str, str]:
+    """Return the covariates, the x set and the y set."""
+    parts = list(_split(text, "~|"))
+    if "".join(operator for operator, _ in parts) not in ("~", "~|"):
+        raise CanonpyError(
+            f"The formula {text!r} must have the form 'y1 + y2 ~ x1 + x2', or "
+            "'y1 + y2 ~ x1 + x2 | age + sex' with covariates. For a logical or, write I(a | b)."
+        )
+    if len(parts) == 3 and not parts[2][1]:
+        raise CanonpyError(f"The formula {text!r} has nothing after '|'. Name the covariates.")
+    return parts[2][1] if len(parts) == 3 else "", parts[1][1], parts[0][1]
+
+
+def _split(text: str, operators: str) -> Iterator[tuple[str, str]]:
+    """Yield each stretch between operators outside brackets, with the operator before it."""
+    depth, start, operator = 0, 0, ""
+    for token in _TOKEN.finditer(text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth == 0 and token[0] in operators:
+            yield operator, " ".join(text[start : token.start()].splitlines()).strip()
+            start, operator = token.end(), token[0]
+    last = " ".join(text[start:].splitlines()).strip()
+    if depth:
+        raise CanonpyError(f"The brackets in {text.strip()!r} do not match. Add the missing one.")
+    if not last and operator in ("+", "-"):
+        raise CanonpyError(f"{text.strip()!r} ends with {operator!r}. Add a term or remove it.")
+    yield operator, last
+
+
+def _has_dot(piece: str) -> bool:
+    return "." in piece and any(match[1] for match in _DOT.finditer(piece))
+
+
+def _replace_dot(piece: str, replacement: str) -> str:
+    return _DOT.sub(lambda match: replacement if match[1] else match[0], piece)
+
+
+def _refuse_bare_odd_names(text: str, columns: Sequence[str]) -> None:
+    """Catch ``o-Xylene`` before it is read as ``o`` minus ``Xylene``."""
+    bare = re.sub(rf"\bQ\(\s*{STRING}\s*\)\s*\+?\s*|{STRING}", "\0", text).replace("\0\0", "\0")
+    odd = [name for name in columns if not name.isidentifier() or keyword.iskeyword(name)]
+    for name in sorted(odd, key=len, reverse=True):
+        worded = any(map(str.isalpha, name)) and name in bare
+        if worded and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare):
+            raise CanonpyError(
+                f'The column {name!r} is not a Python name. Write it as Q("{name}") in the '
+                "formula; results will show it without the Q."
+            )

@@ -1,0 +1,47 @@
+"""Normal scores of a table's columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core import ranks
+from canonpy.design.table import Table, numbers_of
+from canonpy.errors import CanonpyError, check_choice
+
+
+def normal_scores(data: Any, method: str = "blom") -> Any:
+    """Replace each column by the normal scores of its ranks.
+
+    Ties share their average rank. A missing value stays missing and takes no rank.
+
+    Parameters
+    ----------
+    data : DataFrame, Series, array_like, or a Polars or Arrow table or dict
+        Numeric columns. The data is not changed.
+    method : {"blom", "tukey", "van_der_waerden", "rankit"}
+        The offset c in ``norm.ppf((rank - c) / (n + 1 - 2c))``: 3/8, 1/3, 0 and 1/2.
+
+    Returns
+    -------
+    DataFrame, Series or ndarray
+        A Series for a Series, an array for an array, and otherwise a DataFrame.
+
+    Notes
+    -----
+    ``blom(x)`` in a formula ranks only the rows that are fitted, and can score new rows.
+    """
+    check_choice("method", method, ranks.OFFSETS)
+    if isinstance(data, pd.Series):
+        values = numbers_of(data, f"Column {data.name!r}")
+        present = ~np.isnan(values)
+        distinct, scores = ranks.score_table(values[present], None, method)
+        values[present] = scores[np.searchsorted(distinct, values[present])]
+        return pd.Series(values, data.index, name=data.name)
+    if isinstance(data, np.ndarray | list | tuple):
+        if np.ndim(data) not in (1, 2):
+            raise CanonpyError(f"data must have one or two dimensions; got shape {np.shape(data)}.")
+        return normal_scores(pd.DataFrame(data), method).to_numpy().reshape(np.shape(data))
+    frame = Table.of(data).frame
+    scores = np.array([normal_scores(column, method) for _, column in frame.items()])
+    return pd.DataFrame(scores.reshape(frame.shape[::-1]).T, frame.index, frame.columns)
