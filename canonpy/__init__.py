@@ -1,0 +1,24 @@
+"""Canonical correlation analysis in the style of statsmodels."""
+
+from canonpy import datasets
+from canonpy._version import __version__
+from canonpy.design.normal_scores import normal_scores
+from canonpy.errors import CanonpyError, CanonpyWarning
+from canonpy.model import CCA
+from canonpy.results.classical import CCAResults
+from canonpy.results.loading import load
+from canonpy.results.regularized import RegularizedCCAResults
+from canonpy.results.tuning import TuningResults
+
+__all__ = [
+    "CCA",
+    "CCAResults",
+    "CanonpyError",
+    "CanonpyWarning",
+    "RegularizedCCAResults",
+    "TuningResults",
+    "__version__",
+    "datasets",
+    "load",
+    "normal_scores",
+]

@@ -1,0 +1,123 @@
+"""Data for examples and simulations."""
+
+import json
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core.arrays import generator
+from canonpy.errors import CanonpyError, check_choice, check_count
+
+__all__ = ["fitness", "simulate", "voc_liver", "with_moments"]
+
+
+def fitness() -> pd.DataFrame:
+    """Return Linnerud's measurements of 20 middle-aged men at a fitness club.
+
+    These are the real rows, collected by A. C. Linnerud at North Carolina State University, as
+    distributed with scikit-learn and used in the SAS manual.
+
+    Returns
+    -------
+    DataFrame
+        ``weight``, ``waist`` and ``pulse``; ``chins``, ``situps`` and ``jumps``.
+    """
+    with resources.files(__name__).joinpath("fitness.csv").open() as file:
+        return pd.read_csv(file)
+
+
+def voc_liver(group: str = "all") -> pd.DataFrame:
+    """Return generated rows with exactly the means and covariances of the VOC and liver study.
+
+    The rows are not people. They are normal draws, transformed so that their moments equal those
+    of the normal scores of a sample from NHANES 1999-2000 (US National Center for Health
+    Statistics), prepared by Lin, Lin and Wu (2018) after Liu, Drane, Liu and Wu (2009). Every
+    classical result therefore equals the study's. Whatever needs the rows themselves (robust
+    errors, resampling, diagnostics, scores) describes only the generated rows.
+
+    Parameters
+    ----------
+    group : {"all", "drinkers"}
+        565 rows, or 364.
+
+    Returns
+    -------
+    DataFrame
+        Ten volatile organic compounds, ``dichlorobenzene`` to ``trichloroethene``, then seven liver
+        tests, ``albumin`` to ``tb``.
+    """
+    check_choice("group", group, ("all", "drinkers"))
+    study = json.loads(resources.files(__name__).joinpath(f"voc_liver_{group}.json").read_text())
+    cov = pd.DataFrame(study["cov"], study["variables"], study["variables"])
+    return with_moments(cov, study["nobs"], study["means"], rng=1999)
+
+
+def with_moments(cov: pd.DataFrame, nobs: int, means: Any = 0.0, rng: Any = None) -> pd.DataFrame:
+    """Generate rows whose sample covariance and means are exactly those given.
+
+    Parameters
+    ----------
+    cov : DataFrame
+        A labelled, positive definite covariance matrix.
+    nobs : int
+        More rows than variables.
+    means : array_like
+        In the order of the columns of `cov`.
+    rng : int or Generator, optional
+
+    Returns
+    -------
+    DataFrame
+    """
+    cov = pd.DataFrame(cov)
+    draws = generator(rng).standard_normal((check_count("nobs", nobs, len(cov) + 1), len(cov)))
+    draws -= draws.mean(axis=0)
+    try:
+        # Cholesky factors are unique, so a seed gives the same rows under any LAPACK.
+        own, wanted = (np.linalg.cholesky(each) for each in (draws.T @ draws / (nobs - 1), cov))
+    except np.linalg.LinAlgError as error:
+        raise CanonpyError(f"cov must be a square, positive definite matrix: {error}.") from error
+    rows = draws @ np.linalg.solve(own.T, wanted.T) + np.asarray(means, dtype=float)
+    return pd.DataFrame(rows, columns=cov.columns)
+
+
+def simulate(
+    nobs: int, cancorr: Sequence[float] | float, n_x: int, n_y: int, rng: Any = None
+) -> pd.DataFrame:
+    """Generate normal rows from a population with known canonical correlations.
+
+    Each set is an invertible mixture of independent variates, in which the canonical ones load
+    on many variables. The population is fixed by the sizes and `cancorr`; `rng` draws the rows.
+
+    Parameters
+    ----------
+    nobs : int
+    cancorr : sequence of float
+        The nonzero correlations, each from 0 to 1; at most ``min(n_x, n_y)`` of them.
+    n_x, n_y : int
+        The sizes of the sets, which may exceed `nobs`.
+    rng : int or Generator, optional
+
+    Returns
+    -------
+    DataFrame
+        ``x1``, ``x2``, ..., then ``y1``, ``y2``, ....
+    """
+    nobs, sizes = check_count("nobs", nobs), (check_count("n_x", n_x), check_count("n_y", n_y))
+    rho = np.atleast_1d(np.asarray(cancorr, dtype=float))
+    if rho.ndim > 1 or len(rho) > min(sizes) or not ((rho >= 0) & (rho <= 1)).all():
+        raise CanonpyError(
+            f"cancorr must be at most {min(sizes)} numbers from 0 to 1; got {cancorr!r}."
+        )
+    rng, s = generator(rng), len(rho)
+    x, y = (rng.standard_normal((nobs, size)) for size in sizes)
+    y[:, :s] = rho * x[:, :s] + np.sqrt(1 - rho**2) * y[:, :s]
+    for part in (x, y):
+        # Adding multiples of the variates to later columns is triangular, and so invertible.
+        pattern = np.random.default_rng(part.shape[1]).normal(0, 0.6, (s, part.shape[1]))
+        part += part[:, :s] @ np.triu(pattern, 1)
+    names = [f"{name}{k + 1}" for name, size in zip("xy", sizes, strict=True) for k in range(size)]
+    return pd.DataFrame(np.hstack([x, y]), columns=names)

@@ -1,0 +1,1 @@
+"""From labelled tables to text, HTML, LaTeX, CSV and plots."""

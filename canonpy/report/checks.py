@@ -1,0 +1,52 @@
+"""The tables of the diagnostics' summary."""
+
+import pandas as pd
+
+from canonpy.report.document import Format, Grid, count, fixed, pvalue
+
+
+def variables(table: pd.DataFrame, total: int) -> Grid:
+    """Format each variable's shape and collinearity."""
+    columns: dict[str, tuple[str, Format]] = {
+        "set": ("set", str),
+        "skew": ("skew", fixed(2)),
+        "kurtosis": ("excess kurtosis", fixed(2)),
+        "jarque_bera": ("Jarque-Bera", fixed(1)),
+        "pvalue": ("P>chi2", pvalue),
+        "vif": ("VIF", fixed(2)),
+    }
+    title = (
+        "Variables"
+        if len(table) == total
+        else f"The {len(table)} least normal of {total} variables"
+    )
+    return Grid.of(title, table, columns)
+
+
+def mardia(table: pd.DataFrame) -> Grid:
+    """Format Mardia's tests."""
+    columns = {
+        "value": ("value", fixed(3)),
+        "expected": ("if normal", fixed(3)),
+        "statistic": ("chi2 or z", fixed(2)),
+        "df": ("df", count),
+        "pvalue": ("P", pvalue),
+    }
+    return Grid.of("Mardia's tests of multivariate normality", table, columns)
+
+
+def outliers(table: pd.DataFrame, total: int) -> Grid:
+    """Format the most distant rows."""
+    columns = {"distance": ("squared distance", fixed(2)), "pvalue": ("adjusted P", pvalue)}
+    return Grid.of(f"Mahalanobis outliers: {len(table)} of {total}", table, columns, "row")
+
+
+def pairs(table: pd.DataFrame) -> Grid:
+    """Format the tests of each pair's scatter."""
+    columns = {
+        "curvature_F": ("curvature F", fixed(2)),
+        "curvature_pvalue": ("P>F", pvalue),
+        "spread_chi2": ("uneven spread chi2", fixed(2)),
+        "spread_pvalue": ("P>chi2", pvalue),
+    }
+    return Grid.of("Is each pair of variates linear and evenly spread?", table, columns, "pair")

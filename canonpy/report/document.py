@@ -1,0 +1,92 @@
+"""The parts of a summary, already formatted but not yet escaped or laid out."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+Format = Callable[[float], str]
+MISSING = "."
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Named lines of text."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. The title, header and labels may be the user's text; the cells are ours."""
+
+    title: str
+    header: Sequence[str]
+    labels: Sequence[str]
+    cells: Sequence[Sequence[str]]
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        frame: pd.DataFrame,
+        columns: Mapping[str, tuple[str, Format]],
+        corner: str = "",
+    ) -> "Grid":
+        """Format some of a frame's columns, each given its heading and its format."""
+        names, rows = frame.columns.tolist(), frame.to_numpy().tolist()
+        formats = [(names.index(name), form) for name, (_, form) in columns.items()]
+        cells = [[form(row[at]) for at, form in formats] for row in rows]
+        header = [corner, *(heading for heading, _ in columns.values())]
+        return cls(title, header, [str(label) for label in frame.index.tolist()], cells)
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Numbered remarks."""
+
+    items: Sequence[str]
+
+
+Part = Facts | Grid | Notes
+
+
+def fixed(decimals: int) -> Format:
+    """Return a format with so many decimals, which gives way to an exponent for huge values."""
+
+    def form(value: float) -> str:
+        if math.isnan(value):
+            return MISSING
+        return f"{value:z.{decimals}f}" if abs(value) < 1e7 else f"{value:.3e}"
+
+    return form
+
+
+def count(value: float) -> str:
+    """Format degrees of freedom: whole where they are, and otherwise to two decimals."""
+    return f"{value:.0f}" if value % 1 == 0 else fixed(2)(value)
+
+
+def pvalue(value: float) -> str:
+    """Format a p-value, never as zero."""
+    return "<0.0001" if value < 1e-4 else fixed(4)(value)
+
+
+def significant(value: float) -> str:
+    """Format a value to four significant digits."""
+    return MISSING if math.isnan(value) else f"{value:z#.4g}".rstrip(".")
+
+
+def in_scale(values: Sequence[float], decimals: Iterable[int]) -> list[str]:
+    """Format a coefficient, its error and other values in its units, so that all keep digits."""
+    ordinary = 0.01 <= values[1] < 1e5 and 0.1 <= max(abs(values[0]), values[1]) < 1e5
+    return [
+        f"{value:.{places}f}" if ordinary and 0.001 <= abs(value) < 1e6 else significant(value)
+        for value, places in zip(values, decimals, strict=True)
+    ]
+
+
+def interval_headings(alpha: float) -> list[str]:
+    """Return statsmodels' headings for the ends of an interval."""
+    return [f"[{alpha / 2:g}", f"{1 - alpha / 2:.10g}]"]

@@ -1,0 +1,137 @@
+"""The tables of a fit's summary."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core.arrays import Array
+from canonpy.report.document import (
+    Format,
+    Grid,
+    count,
+    fixed,
+    in_scale,
+    interval_headings,
+    pvalue,
+    significant,
+)
+
+_TEST_NAMES = ["Wilks' lambda", "Pillai's trace", "Hotelling-Lawley trace", "Roy's largest root"]
+_F_TEST: dict[str, tuple[str, Format]] = {
+    "F": ("F", fixed(2)),
+    "df_num": ("df num", count),
+    "df_denom": ("df denom", count),
+    "pvalue": ("P>F", pvalue),
+}
+
+
+def correlations(table: pd.DataFrame, alpha: float) -> Grid:
+    """Format `cancorr_table`."""
+    names = [
+        "cancorr",
+        "adj_cancorr",
+        "std_err",
+        "ci_lower",
+        "ci_upper",
+        "eigenvalue",
+        "proportion",
+    ]
+    headings = [
+        "corr",
+        "adj corr",
+        "std err",
+        *interval_headings(alpha),
+        "eigenvalue",
+        "proportion",
+    ]
+    columns = {name: (heading, fixed(4)) for name, heading in zip(names, headings, strict=True)}
+    return Grid.of("Canonical correlations", table, columns, "pair")
+
+
+def sequential(table: pd.DataFrame, robust: bool) -> Grid:
+    """Format `sequential_tests`."""
+    method, value = ("Kleibergen-Paap", "Wald") if robust else ("Rao's F", "Wilks")
+    columns = {"value": (value, fixed(2 if robust else 4)), **_F_TEST, "kind": ("F is", str)}
+    return Grid.of(
+        f"Tests that this pair and all later ones are zero ({method})", table, columns, "pair"
+    )
+
+
+def multivariate(table: pd.DataFrame, robust: bool) -> Grid:
+    """Format `multivariate_tests`."""
+    tests = {} if robust else {**_F_TEST, "kind": ("F is", str)}
+    title = "Multivariate statistics" if robust else "Tests that all pairs are zero"
+    return Grid.of(title, table.set_axis(_TEST_NAMES), {"value": ("value", fixed(4)), **tests})
+
+
+def coefficients(
+    title: str, names: Sequence[str], table: Array, unconditional: Array | None, alpha: float
+) -> Grid:
+    """Format rows of `summary_frame`, with the unconditional errors beside them if given."""
+    cells = []
+    others = np.full(len(names), np.nan) if unconditional is None else unconditional
+    for (coef, error, t, p, lower, upper), other in zip(
+        table.tolist(), others.tolist(), strict=True
+    ):
+        texts = in_scale([coef, error, lower, upper, other], (4, 4, 3, 3, 4))
+        row = [*texts[:2], fixed(2)(t), fixed(3)(p), *texts[2:]]
+        cells.append(row[:-1] if unconditional is None else row)
+    header = ["", "coef", "std err", "t", "P>|t|", *interval_headings(alpha), "uncond err"]
+    return Grid(title, header[:-1] if unconditional is None else header, names, cells)
+
+
+def estimates(title: str, names: Sequence[str], table: Array, alpha: float) -> Grid:
+    """Format rows of an estimate, its standard error and its interval."""
+    cells = [in_scale(row, (4, 4, 4, 4)) for row in table.tolist()]
+    return Grid(title, ["", "estimate", "std err", *interval_headings(alpha)], names, cells)
+
+
+def equations(table: pd.DataFrame, df_model: int, df_resid: int) -> Grid:
+    """Format each regression's R-squared, adjusted and partial R-squared, F and p."""
+    headings = ["R-squared", "adjusted", "partial", f"F({df_model}, {df_resid})", "P>F"]
+    formats = zip(headings, [fixed(4), fixed(4), fixed(4), fixed(2), pvalue], strict=True)
+    return Grid.of("Fit of each regression", table, dict(zip(table.columns, formats, strict=True)))
+
+
+def by_pair(
+    title: str, sets: Mapping[str, tuple[Sequence[str], Array]], cutoff: float | None = None
+) -> Grid:
+    """Format variable-by-pair tables, one set under the other, marking values beyond a cutoff."""
+    form = fixed(4) if cutoff is None else marked(cutoff)
+    labels: list[str] = []
+    cells = []
+    for name, (names, values) in sets.items():
+        labels += names
+        cells += [[name, *map(form, row)] for row in values.tolist()]
+    return Grid(title, ["", "set", *(f"pair {k}" for k in range(1, len(cells[0])))], labels, cells)
+
+
+def leading(title: str, table: pd.DataFrame, cutoff: float) -> Grid:
+    """Format the variables that lead one pair of a ridge fit."""
+    columns = {
+        "loading": ("loading", marked(cutoff)),
+        "cross_loading": ("cross-loading", fixed(4)),
+        "coef_std": ("std coef", significant),
+        "coef": ("coef", significant),
+    }
+    return Grid.of(title, table, columns)
+
+
+def redundancy(table: pd.DataFrame) -> Grid:
+    """Format `redundancy`."""
+    title = (
+        "Share of each set's variance in its own variate (adequacy) and the other's (redundancy)"
+    )
+    return plain(title, table, "pair")
+
+
+def plain(title: str, table: pd.DataFrame, corner: str = "") -> Grid:
+    """Format every column to four decimals, under its own name."""
+    columns = {name: (str(name).replace("_", " "), fixed(4)) for name in table.columns}
+    return Grid.of(title, table, columns, corner)
+
+
+def marked(cutoff: float) -> Format:
+    """Return a format that stars values beyond the cutoff."""
+    return lambda value: f"{value:z.4f}{'*' if abs(value) > cutoff else ' '}"

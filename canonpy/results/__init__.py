@@ -1,0 +1,1 @@
+"""Labels for the core's output, and the summaries made from it."""

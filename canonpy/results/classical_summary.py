@@ -1,0 +1,111 @@
+"""What the summary of a classical fit shows, and what it must tell the reader."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from canonpy.core import correlations, covariance
+from canonpy.core.sandwich import MOST_RESTRICTIONS
+from canonpy.report import fits
+from canonpy.report.document import Facts, Notes, Part
+from canonpy.report.summary import Summary
+from canonpy.results.inference import Inference
+
+if TYPE_CHECKING:
+    from canonpy.results.classical import CCAResults
+
+_ERRORS = {
+    "conditional": "Standard errors, t tests and intervals are conditional, as in Stata: they "
+    "treat the other set's variate as known, and so are too small. 'uncond err' is the asymptotic "
+    "standard error, which does not; fit(cov_type='asymptotic') tests with it.",
+    "asymptotic": "Standard errors are asymptotic (Anderson 1999). They assume normal rows.",
+    "robust": "Standard errors and tests are robust (sandwich). They assume independent rows.",
+    "cluster": "Standard errors and tests allow for dependence within clusters.",
+}
+_UNTESTED = {
+    "too few clusters": "there are too few clusters: a test needs the clusters less the strata to "
+    "exceed its numerator df by 2 or more",
+    "too few rows": "there are too few rows: a test needs the rows to exceed its numerator df by "
+    "3 or more",
+    "too many variables": f"the test would have over {MOST_RESTRICTIONS} restrictions",
+    "singular": "the products of the variates are collinear, as with sparse factors in both sets",
+}
+
+
+def summarize(results: "CCAResults", shown: int, alpha: float, cutoff: float) -> Summary:
+    """Assemble the summary, with `shown` pairs in full."""
+    fitted, inference = results._fitted, results._inference
+    solution, robust = fitted.solution, inference.robust is not None
+    parts: list[Part] = [
+        Facts([*fitted.facts(), ("Covariance type", _cov_type(inference))]),
+        fits.correlations(results.cancorr_table(alpha), alpha),
+        fits.sequential(results.sequential_tests(), robust),
+        fits.multivariate(results.multivariate_tests(), robust),
+    ]
+    table = inference.coefficient_table(alpha, slice(shown))
+    conditional = inference.cov_type == "conditional"
+    unconditional = np.sqrt(covariance.variances(inference.fit, False)) if conditional else None
+    sets = {"y": slice(inference.fit.p, None), "x": slice(inference.fit.p)}
+    for k in range(shown):
+        for name, rows in sets.items():
+            title = (
+                f"Pair {k + 1} (r = {solution.cancorr[k]:.4f}): raw coefficients of the {name} set"
+            )
+            other = None if unconditional is None else unconditional[rows, k]
+            parts.append(
+                fits.coefficients(title, fitted.names[name], table[:, k, rows].T, other, alpha)
+            )
+    for title, attribute, limit in (
+        ("Standardized coefficients", "coef_std", None),
+        (
+            f"Loadings: correlations with the set's own variate (* beyond {cutoff:g})",
+            "loadings",
+            cutoff,
+        ),
+    ):
+        values = solution.stacked(attribute)[:, :shown]
+        blocks = {name: (fitted.names[name], values[rows]) for name, rows in sets.items()}
+        parts.append(fits.by_pair(title, blocks, limit))
+    parts.append(fits.redundancy(results.redundancy().iloc[:shown]))
+    notes = _notes(inference, shown, alpha, fitted.sample.weighting)
+    return Summary("Canonical Correlation Analysis", [*parts, Notes(notes)])
+
+
+def _cov_type(inference: Inference) -> str:
+    robust = inference.robust
+    if robust is None or not robust.n_clusters:
+        return inference.cov_type
+    strata = f" in {robust.n_strata} strata" if robust.n_strata > 1 else ""
+    return f"cluster: {robust.n_clusters} clusters{strata}, {robust.df} degrees of freedom"
+
+
+def _notes(inference: Inference, shown: int, alpha: float, weighting: str) -> list[str]:
+    r, tests = inference.fit.solution.cancorr, inference.tests
+    notes = [
+        _ERRORS[inference.cov_type],
+        "Sample correlations are biased upward, so their intervals are centred below them.",
+    ]
+    if inference.robust is not None:
+        notes.append("The multivariate statistics' F tests assume normal rows, and are left out.")
+    elif weighting == "analytic":
+        notes.append(
+            "The tests take the weights for inverse variances. For sampling weights, use "
+            "cov_type='robust' or 'cluster'."
+        )
+    for kind, reason in _UNTESTED.items():
+        if kind in tests.kind:
+            notes.append(f"Where a test has no p-value, {reason}. Use fewer variables.")
+    if tests.pvalue[0] >= alpha:
+        notes.append(f"No pair is significant at {alpha:g}, so the coefficients may be noise.")
+    if r[0] == 1:
+        notes.append(
+            "A correlation of 1 means that some variables of one set determine the other's."
+        )
+    close = np.flatnonzero(correlations.too_close(r, inference.z_error)[:shown]) + 1
+    if len(close):
+        pairs = ", ".join(f"{k} and {k + 1}" for k in close)
+        notes.append(
+            f"The correlations of pairs {pairs} are too close to tell their directions apart. "
+            "Another sample could mix them, so read their coefficients and errors with caution."
+        )
+    return notes

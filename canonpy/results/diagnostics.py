@@ -1,0 +1,141 @@
+"""The checks of a model's assumptions."""
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core import classical, diagnostics
+from canonpy.core.arrays import Array, column_norms
+from canonpy.core.moments import from_rows
+from canonpy.core.rank import adjust
+from canonpy.design.sample import Rows
+from canonpy.errors import checked_keywords, listing
+from canonpy.report import checks
+from canonpy.report.document import Facts, Notes, Part
+from canonpy.report.summary import Summary
+from canonpy.results.fitted import Printable, pair_index
+
+_MOST_SHOWN = 40
+_PAIR_TESTS = ["curvature_F", "curvature_pvalue", "spread_chi2", "spread_pvalue"]
+
+
+@checked_keywords
+class Diagnostics(Printable):
+    """The outcome of `CCA.diagnostics`.
+
+    The checks see the fitted rows after adjustment for covariates. Frequency weights repeat rows;
+    analytic weights are not used. With no more rows than variables, `mardia`, `mahalanobis`,
+    `outliers` and `pairs` are empty.
+
+    Attributes
+    ----------
+    rows_per_variable : float
+    variables : DataFrame
+        By variable: ``set``, ``skew``, ``kurtosis`` (excess), ``jarque_bera``, its ``pvalue``, and
+        ``vif`` within its own set, which is infinite for a redundant column.
+    mardia : DataFrame
+        Rows ``skewness`` and ``kurtosis``: ``value``, ``expected``, ``statistic``, ``df``
+        and ``pvalue``.
+    mahalanobis : Series
+        Each row's squared distance from the centre, over both sets.
+    outliers : DataFrame
+        The rows whose ``distance`` has a Bonferroni-adjusted ``pvalue`` below 0.05, farthest first.
+    pairs : DataFrame
+        By pair: ``curvature_F`` and ``curvature_pvalue`` (Ramsey's RESET), ``spread_chi2`` and
+        ``spread_pvalue`` (White's test).
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        data, names = rows.observations(), np.array(rows.design.names)
+        moments, layout = from_rows([data.matrix]), data.layout
+        adjusted = adjust(moments, layout)
+        residuals = data.matrix - adjusted.mean
+        residuals -= residuals[:, adjusted.covariates] @ adjusted.slopes
+        df = len(data) - len(adjusted.covariates)
+        self.rows_per_variable = df / (layout.n_x + layout.n_y)
+
+        tables, ranks = [], 0
+        for name, part in (("y", layout.y), ("x", layout.x)):
+            basis, varying = adjusted.basis(part), adjusted.varying(part)
+            values = np.full((5, part.stop - part.start), np.nan)
+            values[:4, varying] = diagnostics.shape(residuals[:, part][:, varying])
+            values[4] = np.inf
+            if len(basis.kept) < df - 1:
+                lengths = column_norms(adjusted.root[:, part])[basis.kept]
+                values[4, basis.kept] = (column_norms(basis.inverse.T) * lengths) ** 2
+            columns = dict(
+                zip(("skew", "kurtosis", "jarque_bera", "pvalue", "vif"), values, strict=True)
+            )
+            tables.append(
+                pd.DataFrame({"set": name, **columns}, pd.Index(names[part], name="variable"))
+            )
+            ranks += len(basis.kept) or df
+        self.variables = pd.concat(tables)
+
+        self.mardia, self.outliers, self.pairs = pd.DataFrame(), pd.DataFrame(), pd.DataFrame()
+        self.mahalanobis = pd.Series(dtype=float, name="distance")
+        self._nobs = len(data)
+        if df > ranks + 1:
+            both = slice(layout.n_z, None)
+            basis = adjusted.basis(both)
+            self._check_jointly(
+                residuals[:, both][:, basis.kept] @ basis.inverse, rows.index[rows.repeats()]
+            )
+            fit = classical.solve(moments, layout).solution
+            u, v = fit.scores(fit.x, data.matrix), fit.scores(fit.y, data.matrix)
+            tests = [diagnostics.pair_shape(*pair) for pair in zip(u.T, v.T, strict=True)]
+            self.pairs = pd.DataFrame(tests, pair_index(len(tests)), _PAIR_TESTS)
+
+    def summary(self) -> Summary:
+        """Return the checks, with a note on each that needs attention.
+
+        Returns
+        -------
+        Summary
+        """
+        variables = self.variables
+        if len(variables) > _MOST_SHOWN:
+            variables = variables.nlargest(_MOST_SHOWN // 2, "jarque_bera")
+        ratio = f"{self.rows_per_variable:.3g} (the usual advice is at least 10 to 20)"
+        parts: list[Part] = [
+            Facts([("Observations", str(self._nobs)), ("Rows per variable", ratio)]),
+            checks.variables(variables, len(self.variables)),
+        ]
+        if len(self.pairs):
+            parts += [checks.mardia(self.mardia), checks.pairs(self.pairs.iloc[:10])]
+        if len(self.outliers):
+            parts.append(checks.outliers(self.outliers.iloc[:10], len(self.outliers)))
+        return Summary("Diagnostics for Canonical Correlation", [*parts, Notes(self._findings())])
+
+    def _check_jointly(self, white: Array, index: pd.Index) -> None:
+        self.mardia = pd.DataFrame(vars(diagnostics.mardia(white)), ["skewness", "kurtosis"])
+        distances, tail = diagnostics.distances(white)
+        self.mahalanobis = pd.Series(distances, index, name="distance")
+        table = pd.DataFrame({"distance": distances, "pvalue": tail * len(tail)}, index)
+        self.outliers = table[table["pvalue"].to_numpy() < 0.05].sort_values(
+            "distance", ascending=False
+        )
+
+    def _findings(self) -> list[str]:
+        if not len(self.pairs):
+            return [
+                "There are too few rows for the joint checks, or for fit(). Use fit_regularized()."
+            ]
+        collinear = self.variables.index[self.variables["vif"] > 10].tolist()
+        first = self.pairs.iloc[0]
+        findings = {
+            "With under 10 rows for each variable, coefficients are unstable and correlations "
+            "inflated. Check them with cross_validate().": self.rows_per_variable < 10,
+            "The rows are not multivariate normal. Consider blom() or a log, and cov_type='robust' "
+            "or permutation_test().": (self.mardia["pvalue"] < 0.05).any(),
+            f"VIF is above 10 for {listing(collinear)}. Read their loadings, not their "
+            "coefficients.": collinear,
+            "Some rows are outliers. Refit without them to see what they change.": len(
+                self.outliers
+            ),
+            "The first pair is curved. Look at plot.scores().": first["curvature_pvalue"] < 0.05,
+            "The first pair is unevenly spread. Use cov_type='robust'.": first["spread_pvalue"]
+            < 0.05,
+        }
+        return [text for text, applies in findings.items() if applies] or [
+            "No check found a problem."
+        ]

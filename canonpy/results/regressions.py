@@ -1,0 +1,99 @@
+"""Each variable of one set regressed on the other set."""
+
+import pandas as pd
+from scipy import special
+
+from canonpy.core import regression, significance
+from canonpy.core.arrays import Array
+from canonpy.core.moments import Moments
+from canonpy.errors import check_fraction, checked_keywords
+from canonpy.report import fits
+from canonpy.report.document import Facts, Part
+from canonpy.report.summary import Summary
+from canonpy.results.fitted import Fitted, Printable
+
+
+@checked_keywords
+class RegressionResults(Printable):
+    """Least-squares regressions, one for each response, from `CCAResults.regressions`.
+
+    Attributes
+    ----------
+    params, bse, tvalues, pvalues : DataFrame
+        Predictor by response. The rows are the intercept (where the means are known), the
+        covariates and the other set.
+    rsquared, rsquared_adj, fvalue, f_pvalue : Series
+        By response, for the whole equation.
+    partial_rsquared : Series
+        The share of what the covariates leave that the other set explains.
+    df_model, df_resid : int
+    """
+
+    def __init__(self, fitted: Fitted, moments: Moments, of: str) -> None:
+        solution, other = fitted.solution, "x" if of == "y" else "y"
+        columns = getattr(solution, other).columns, getattr(solution, of).columns
+        fit = regression.regress(moments, solution.covariates, *columns)
+        self._fitted, self._fit = fitted, fit
+        self._rows = slice(0 if fitted.sample.has_means else 1, None)
+        predictors = ["Intercept", *fitted.names["z"], *fitted.names[other]][self._rows]
+        self._index = pd.Index(predictors, name="variable")
+        self._responses = pd.Index(fitted.names[of], name="response")
+        self.df_model, self.df_resid = fit.df_model, fit.df_resid
+        self.params, self.bse, self.tvalues, self.pvalues = (
+            pd.DataFrame(each.T, self._index, self._responses) for each in self._table(0.05)[:4]
+        )
+        self.rsquared = pd.Series(fit.r_squared, self._responses)
+        self.rsquared_adj = pd.Series(fit.adj_r_squared, self._responses)
+        self.partial_rsquared = pd.Series(fit.partial_r_squared, self._responses)
+        self.fvalue = pd.Series(fit.f, self._responses)
+        self.f_pvalue = pd.Series(special.fdtrc(fit.df_model, fit.df_resid, fit.f), self._responses)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return all coefficient tables.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `CCAResults.summary_frame`, indexed by (response, variable).
+        """
+        index = pd.MultiIndex.from_product([self._responses, self._index])
+        return pd.DataFrame(self._table(alpha).reshape(6, -1).T, index, significance.T_TABLE)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Return each response's fit and coefficient table.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        Summary
+        """
+        table = self._table(alpha)
+        overall = [
+            self.rsquared,
+            self.rsquared_adj,
+            self.partial_rsquared,
+            self.fvalue,
+            self.f_pvalue,
+        ]
+        parts: list[Part] = [
+            Facts(self._fitted.facts()),
+            fits.equations(pd.concat(overall, axis=1), self.df_model, self.df_resid),
+        ]
+        for k, response in enumerate(self._responses):
+            title = f"Regression of {response}"
+            parts.append(fits.coefficients(title, list(self._index), table[:, k].T, None, alpha))
+        return Summary("Regressions on the Other Set", parts)
+
+    def _table(self, alpha: float) -> Array:
+        check_fraction("alpha", alpha)
+        coef, std_err = self._fit.coef[self._rows].T, self._fit.std_err[self._rows].T
+        return significance.t_table(coef, std_err, self.df_resid, alpha)

@@ -1,0 +1,295 @@
+"""The results of the bootstrap, the permutation test and cross-validation."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core import significance
+from canonpy.core.arrays import Array
+from canonpy.core.bootstrap import Bootstrap
+from canonpy.core.dataset import Clusters
+from canonpy.core.permutation import Permutation
+from canonpy.errors import check_choice, check_count, check_fraction, checked_keywords, warn
+from canonpy.report import fits, plots
+from canonpy.report.document import Facts, Grid, Notes, Part, fixed, interval_headings, pvalue
+from canonpy.report.summary import Summary
+from canonpy.results.fitted import REDUNDANCY, Fitted, Printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STATISTICS = {
+    "cancorr": "cancorr",
+    "params": "coef",
+    "loadings": "loadings",
+    "redundancy": "redundancy",
+}
+_MOST_VARIABLES = 25
+
+
+@checked_keywords
+class BootstrapResults(Printable):
+    """Standard errors and intervals from `Results.bootstrap`.
+
+    Attributes
+    ----------
+    n_resamples : int
+        The resamples drawn.
+    n_degenerate : int
+        Those left out because a variable was constant or redundant in them, or a pair perfect.
+    swapped : Series
+        By pair, the share of resamples in which its direction turned up at another rank.
+    cancorr : Series
+        The correlations less their bootstrap bias.
+    """
+
+    def __init__(
+        self, fitted: Fitted, draws: Bootstrap, clusters: Clusters | None, notes: list[str]
+    ) -> None:
+        self._fitted, self._draws, self._notes = fitted, draws, notes
+        self._df = fitted.sample.census.nobs - 1 - len(fitted.names["z"])
+        self._units = "rows"
+        if clusters is not None:
+            strata = f" in {clusters.n_strata} strata" if clusters.n_strata > 1 else ""
+            self._df, self._units = clusters.df, f"{len(clusters.strata)} groups{strata}"
+        self.n_degenerate = draws.n_degenerate
+        self.n_resamples = len(draws.cancorr) + draws.n_degenerate
+        self.swapped = fitted.by_pair(draws.swapped, "swapped")
+        self.cancorr = fitted.by_pair(draws.corrected_cancorr(), "cancorr")
+        if self.n_degenerate:
+            warn(
+                f"{self.n_degenerate} of {self.n_resamples} resamples were degenerate and are left "
+                "out: they lost a rare level or value, or had too few distinct rows. Merge rare "
+                "levels or use fewer variables."
+            )
+
+    def std_err(self, what: str = "params") -> pd.Series:
+        """Return a statistic's standard deviation over the resamples.
+
+        Parameters
+        ----------
+        what : {"params", "cancorr", "loadings", "redundancy"}
+
+        Returns
+        -------
+        Series
+            Indexed by pair for correlations, by (pair, measure) for redundancy, and otherwise by
+            (pair, set, variable).
+        """
+        check_choice("what", what, _STATISTICS)
+        return self._labelled(what, self._draws.std_err(_STATISTICS[what]), "std_err")
+
+    def conf_int(self, what: str = "params", alpha: float = 0.05) -> pd.DataFrame:
+        """Return a statistic's intervals; for correlations and redundancy, corrected for bias.
+
+        Parameters
+        ----------
+        what : {"params", "cancorr", "loadings", "redundancy"}
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        DataFrame
+            ``lower`` and ``upper``, indexed as `std_err` is.
+        """
+        check_choice("what", what, _STATISTICS)
+        lower, upper = self._interval(_STATISTICS[what], alpha)
+        return pd.concat(
+            [self._labelled(what, lower, "lower"), self._labelled(what, upper, "upper")], axis=1
+        )
+
+    def summary(self, n_pairs: int = 1, alpha: float = 0.05) -> Summary:
+        """Return the intervals of all correlations, and of the leading pairs' other statistics.
+
+        Parameters
+        ----------
+        n_pairs : int
+            How many pairs to show in full.
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        Summary
+        """
+        fitted, solution = self._fitted, self._fitted.solution
+        n_pairs = check_count("n_pairs", n_pairs, 1, len(solution.cancorr))
+        values = [solution.cancorr, self.cancorr.to_numpy(), self._draws.std_err("cancorr")]
+        values += [*self._interval("cancorr", alpha), self._draws.swapped]
+        headings = ["corr", "corrected", "std err", *interval_headings(alpha), "swapped"]
+        table = pd.DataFrame(np.column_stack(values), fitted.pairs, headings)
+        resamples = f"{self.n_resamples} of {self._units}; {self.n_degenerate} degenerate, left out"
+        parts: list[Part] = [
+            Facts([*fitted.facts(most_names=12), ("Resamples", resamples)]),
+            fits.plain("Canonical correlations", table, "pair"),
+        ]
+        names, loadings = (
+            np.array(fitted.names["x"] + fitted.names["y"]),
+            solution.stacked("loadings"),
+        )
+        n_x = len(fitted.names["x"])
+        for pair in range(n_pairs):
+            for name, rows in (("y", np.arange(n_x, len(names))), ("x", np.arange(n_x))):
+                whose = f"the {name} set"
+                if len(rows) > _MOST_VARIABLES:
+                    rows = rows[np.argsort(-np.abs(loadings[rows, pair]))[:10]]
+                    whose = f"the 10 leading {name} variables"
+                for what, title in (("coef", "raw coefficients"), ("loadings", "loadings")):
+                    estimates = self._estimates(what, solution.stacked(what), alpha)[:, rows, pair]
+                    title = f"Pair {pair + 1}: {title} of {whose}"
+                    parts.append(fits.estimates(title, names[rows].tolist(), estimates.T, alpha))
+            shares = self._estimates("redundancy", solution.redundancy(), alpha)[:, :, pair]
+            parts.append(
+                fits.estimates(f"Pair {pair + 1}: redundancy", REDUNDANCY, shares.T, alpha)
+            )
+        notes = [
+            "Intervals are normal intervals from the bootstrap standard error. Those of "
+            "correlations and redundancy are corrected for bias, which shifts them down.",
+            "'swapped' is the share of resamples in which a pair's direction turned up at another "
+            "rank. Where it is high, the pair's coefficients are not well determined.",
+        ]
+        return Summary("Bootstrap of Canonical Pairs", [*parts, Notes(notes + self._notes)])
+
+    def plot(self, pair: int = 1, alpha: float = 0.05, ax: "Axes | None" = None) -> "Axes":
+        """Draw the resampled correlations of one pair, with the estimate and its interval.
+
+        Parameters
+        ----------
+        pair : int
+        alpha : float
+            One minus the confidence level.
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        k = check_count("pair", pair, 1, len(self.swapped)) - 1
+        lower, upper = self._interval("cancorr", alpha)
+        span = (f"{100 * (1 - alpha):g}% interval, bias-corrected", lower[k], upper[k])
+        observed, label = self._fitted.solution.cancorr[k], f"Canonical correlation of pair {pair}"
+        return plots.distribution(
+            self._draws.cancorr[:, k], observed, label, "Resamples", span, "", ax
+        )
+
+    def _interval(self, what: str, alpha: float) -> tuple[Array, Array]:
+        check_fraction("alpha", alpha)
+        return self._draws.interval(what, significance.critical_value(alpha, self._df))
+
+    def _estimates(self, what: str, estimate: Array, alpha: float) -> Array:
+        return np.stack([estimate, self._draws.std_err(what), *self._interval(what, alpha)])
+
+    def _labelled(self, what: str, values: Array, name: str) -> pd.Series:
+        if what == "cancorr":
+            return self._fitted.by_pair(values, name)
+        if what != "redundancy":
+            return self._fitted.long(values, name)
+        index = pd.MultiIndex.from_product(
+            [self._fitted.pairs, REDUNDANCY], names=["pair", "measure"]
+        )
+        return pd.Series(values.T.flatten(), index, name=name)
+
+
+@checked_keywords
+class PermutationResults(Printable):
+    """The outcome of `Results.permutation_test`.
+
+    Attributes
+    ----------
+    pvalues : Series
+        By pair, for the hypothesis that it and all later pairs are zero. They never decrease, so
+        they control the familywise error, and none is below 1 / (`n_resamples` + 1).
+    statistic : Series
+        Each step's observed statistic.
+    n_resamples : int
+    """
+
+    def __init__(
+        self, fitted: Fitted, test: Permutation, name: str, n_blocks: int | None, notes: list[str]
+    ) -> None:
+        self._fitted, self._test, self._name = fitted, test, name
+        self._n_blocks, self._notes = n_blocks, notes
+        self.pvalues = fitted.by_pair(test.pvalues, "pvalue")
+        self.statistic = fitted.by_pair(test.observed, "statistic")
+        self.n_resamples = len(test.null)
+
+    def summary(self) -> Summary:
+        """Return each pair's statistic and p-value.
+
+        Returns
+        -------
+        Summary
+        """
+        fitted = self._fitted
+        table = pd.concat(
+            [fitted.by_pair(fitted.solution.cancorr, "r"), self.statistic, self.pvalues], axis=1
+        )
+        columns = {
+            "r": ("corr", fixed(4)),
+            "statistic": (self._name, fixed(4)),
+            "pvalue": ("P", pvalue),
+        }
+        blocks = "" if self._n_blocks is None else f", within {self._n_blocks} blocks"
+        parts: list[Part] = [
+            Facts([*fitted.facts(most_names=12), ("Permutations", f"{self.n_resamples}{blocks}")]),
+            Grid.of("Tests that this pair and all later ones are zero", table, columns, "pair"),
+        ]
+        note = "Each step removes the earlier pairs before shuffling (Winkler et al. 2020)."
+        return Summary("Stepwise Permutation Test", [*parts, Notes([note, *self._notes])])
+
+    def plot(self, pair: int = 1, ax: "Axes | None" = None) -> "Axes":
+        """Draw one step's permutation distribution, with the observed statistic.
+
+        Parameters
+        ----------
+        pair : int
+        ax : matplotlib.axes.Axes, optional
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        k = check_count("pair", pair, 1, len(self.pvalues)) - 1
+        test, label = self._test, f"Statistic for pair {pair} onward: {self._name}"
+        remark = f", p = {test.pvalues[k]:.3g}"
+        return plots.distribution(
+            test.null[:, k], test.observed[k], label, "Permutations", None, remark, ax
+        )
+
+
+@checked_keywords
+class CrossValidationResults(Printable):
+    """The outcome of `Results.cross_validate`.
+
+    Attributes
+    ----------
+    cancorr : Series
+        By pair, the correlation of the held-out scores, pooled over folds.
+    in_sample : Series
+        The fit's own correlations.
+    """
+
+    def __init__(self, fitted: Fitted, held_out: Array, scheme: str, notes: list[str]) -> None:
+        self._fitted, self._scheme, self._notes = fitted, scheme, notes
+        self.cancorr = fitted.by_pair(held_out, "held-out")
+        self.in_sample = fitted.by_pair(fitted.solution.cancorr, "in-sample")
+
+    def summary(self) -> Summary:
+        """Return the held-out correlations beside the in-sample ones.
+
+        Returns
+        -------
+        Summary
+        """
+        table = pd.concat([self.in_sample, self.cancorr], axis=1)
+        note = (
+            "Held-out correlations are pooled over folds. One near or below 0 does not replicate."
+        )
+        parts: list[Part] = [
+            Facts([*self._fitted.facts(most_names=12), ("Folds", self._scheme)]),
+            fits.plain("Canonical correlations", table, "pair"),
+            Notes([note, *self._notes]),
+        ]
+        return Summary("Cross-Validated Canonical Correlations", parts)

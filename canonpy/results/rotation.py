@@ -1,0 +1,95 @@
+"""Varimax rotation of the leading pairs."""
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core.arrays import Array, column_norms, reciprocal
+from canonpy.core.solution import leading_signs
+from canonpy.errors import check_fraction, checked_keywords
+from canonpy.report import fits
+from canonpy.report.document import Facts, Notes
+from canonpy.report.summary import Summary
+from canonpy.results.fitted import Fitted, Printable, pair_index
+
+
+@checked_keywords
+class RotationResults(Printable):
+    """Rotated pairs, from `CCAResults.rotate`, in order of their summed squared loadings.
+
+    One rotation turns both sets (Cliff and Krus 1976). It keeps the sum of the correlations, but
+    each x variate now correlates with every y variate.
+
+    Attributes
+    ----------
+    rotation : DataFrame
+        Original pair by rotated pair.
+    x_coef, y_coef, x_coef_std, y_coef_std, x_loadings, y_loadings : DataFrame
+        Variable by rotated pair.
+    correlations : DataFrame
+        Rotated x variates by rotated y variates.
+    cancorr : Series
+        The diagonal of `correlations`.
+    """
+
+    def __init__(self, fitted: Fitted, n_pairs: int, normalize: bool) -> None:
+        solution, pairs = fitted.solution, pair_index(n_pairs)
+        loadings = solution.stacked("loadings")[:, :n_pairs]
+        turn = _varimax(loadings, normalize)
+        turn = turn[:, np.argsort(-column_norms(loadings @ turn))]
+        priority = fitted.sample.design.priority[solution.columns]
+        turn *= leading_signs(loadings @ turn, priority)
+
+        def rotated(attribute: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+            x, y = (getattr(side, attribute)[:, :n_pairs] for side in (solution.x, solution.y))
+            return fitted.table("x", x @ turn), fitted.table("y", y @ turn)
+
+        self._fitted, self._normalize = fitted, normalize
+        self.rotation = pd.DataFrame(turn, pairs, pairs)
+        self.x_coef, self.y_coef = rotated("coef")
+        self.x_coef_std, self.y_coef_std = rotated("coef_std")
+        self.x_loadings, self.y_loadings = rotated("loadings")
+        self.correlations = pd.DataFrame(turn.T * solution.cancorr[:n_pairs] @ turn, pairs, pairs)
+        self.cancorr = pd.Series(np.diag(self.correlations), pairs, name="cancorr")
+
+    def summary(self, cutoff: float = 0.35) -> Summary:
+        """Return the rotated tables.
+
+        Parameters
+        ----------
+        cutoff : float
+            Loadings beyond this size are starred.
+
+        Returns
+        -------
+        Summary
+        """
+        check_fraction("cutoff", cutoff, closed=True)
+
+        def sets(y: pd.DataFrame, x: pd.DataFrame) -> dict[str, tuple[list[str], Array]]:
+            return {"y": (list(y.index), y.to_numpy()), "x": (list(x.index), x.to_numpy())}
+
+        method = "varimax" + (", with Kaiser normalization" if self._normalize else "")
+        loadings = sets(self.y_loadings, self.x_loadings)
+        parts = [
+            fits.plain("Rotation matrix", self.rotation, "original pair"),
+            fits.plain("Correlations of the rotated variates", self.correlations, "x by y"),
+            fits.by_pair(
+                "Rotated standardized coefficients", sets(self.y_coef_std, self.x_coef_std)
+            ),
+            fits.by_pair(f"Rotated loadings (* beyond {cutoff:g})", loadings, cutoff),
+        ]
+        header = Facts([*self._fitted.facts(), ("Rotation", method)])
+        note = Notes(
+            ["Rotated pairs are no longer canonical; the fit's tests do not apply to them."]
+        )
+        return Summary("Rotated Canonical Pairs", [header, *parts, note])
+
+
+def _varimax(loadings: Array, normalize: bool) -> Array:
+    from statsmodels.multivariate.factor_rotation import rotate_factors  # A slow import.
+
+    if normalize:
+        loadings = loadings * reciprocal(column_norms(loadings.T))[:, None]
+    # Varimax ignores overall scale, but the optimizer's step and tolerance do not.
+    unit = loadings / np.sum(loadings**4) ** 0.25
+    return np.asarray(rotate_factors(unit, "varimax", tol=1e-9, max_tries=5000)[1])

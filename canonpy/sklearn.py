@@ -1,0 +1,147 @@
+"""A scikit-learn estimator over the same core. It needs the ``sklearn`` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from canonpy.core.arrays import Array
+from canonpy.core.crossval import pooled_correlation, score_sums
+from canonpy.errors import CanonpyError, check_count
+from canonpy.model import CCA
+from canonpy.results.base import Results
+
+
+class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Classical or ridge CCA as a scikit-learn transformer.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many pairs to keep. The default is that of `CCA.fit` or `CCA.fit_regularized`.
+    lambda_x, lambda_y : float
+        Ridge penalties. With both at 0, the default, the fit is classical.
+    standardize : bool
+        Whether the penalties apply to standardized variables.
+
+    Attributes
+    ----------
+    results_ : CCAResults or RegularizedCCAResults
+        The whole fit, with ``summary()``. It holds no rows.
+    cancorr_ : ndarray of shape (n_components,)
+        The training correlations.
+    x_weights_, y_weights_ : ndarray of shape (n_features or n_targets, n_components)
+        Raw coefficients; 0 for a column that was dropped.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        lambda_x: float = 0.0,
+        lambda_y: float = 0.0,
+        standardize: bool = True,
+    ) -> None:
+        self.n_components = n_components
+        self.lambda_x = lambda_x
+        self.lambda_y = lambda_y
+        self.standardize = standardize
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find the canonical pairs.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        y : array_like of shape (n_samples,) or (n_samples, n_targets)
+
+        Returns
+        -------
+        self
+        """
+        X, y = validate_data(self, X, y, dtype=float, multi_output=True, ensure_min_samples=2)
+        y = check_array(y, dtype=float, ensure_2d=False, input_name="y")
+        model = CCA(y, X)
+        if self.lambda_x == 0 and self.lambda_y == 0:
+            results: Results = model.fit()
+        else:
+            results = model.fit_regularized(
+                self.lambda_x,
+                self.lambda_y,
+                n_pairs=self.n_components,
+                standardize=self.standardize,
+            )
+        size = results.n_pairs if self.n_components is None else self.n_components
+        self._n_features_out = check_count("n_components", size, 1, results.n_pairs)
+        solution = results._solution
+        results._rows = None  # A fitted estimator is pickled and shared; the data should not be.
+        self.results_, self.cancorr_ = results, solution.cancorr[:size]
+        weights = np.zeros((X.shape[1] + y[0].size, size))
+        weights[solution.columns] = solution.stacked("coef")[:, :size]
+        self.x_weights_, self.y_weights_ = np.split(weights, [X.shape[1]])
+        self._x_mean, self._y_mean = X.mean(axis=0), y.mean(axis=0)
+        scores = (X - self._x_mean) @ self.x_weights_
+        self._slopes = np.linalg.lstsq(scores, y - self._y_mean, rcond=None)[0]
+        return self
+
+    def transform(self, X: Any, y: Any = None) -> Any:
+        """Return the x variates or, given `y`, the x variates and the y variates.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        y : array_like of shape (n_samples,) or (n_samples, n_targets), optional
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components), or a tuple of two
+        """
+        return self._x_scores(X) if y is None else (self._x_scores(X), self._y_scores(y))
+
+    def predict(self, X: Any) -> Array:
+        """Predict `y` by least squares on the x variates.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
+        """
+        return np.asarray(self._x_scores(X) @ self._slopes + self._y_mean)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the correlation of the first pair's variates in these rows.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+        y : array_like of shape (n_samples,) or (n_samples, n_targets)
+
+        Returns
+        -------
+        float
+            NaN for a single row, so use folds of several rows.
+        """
+        u, v = self._x_scores(X)[:, 0], self._y_scores(y)[:, 0]
+        if len(u) != len(v):
+            raise CanonpyError(f"X has {len(u)} rows and y has {len(v)}. Give both the same rows.")
+        return float(pooled_correlation(score_sums(u, v, np.ones(len(u)))))
+
+    def _x_scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=float, reset=False)
+        return np.asarray((X - self._x_mean) @ self.x_weights_)
+
+    def _y_scores(self, y: Any) -> Array:
+        y = check_array(y, dtype=float, ensure_2d=False, input_name="y")
+        if y[0].size != len(self.y_weights_):
+            raise CanonpyError(f"y has {y[0].size} columns; the fit had {len(self.y_weights_)}.")
+        return np.asarray((y.reshape(len(y), -1) - self._y_mean) @ self.y_weights_)
