@@ -77,7 +77,7 @@ def pair_shape(u: Array, v: Array) -> tuple[float, float, float, float]:
     f = max(float(line @ line / (cubic @ cubic)) - 1, 0.0) * (n - rank) / (rank - 2)
     spread, _ = _residuals(powers[:, :3], line**2)
     chi2 = n * float(1 - spread.var() / np.var(line**2))
-    return f, special.fdtrc(rank - 2, n - rank, f), chi2, special.chdtrc(2, chi2)
+    return f, float(special.fdtrc(rank - 2, n - rank, f)), chi2, float(special.chdtrc(2, chi2))
 
 
 def _residuals(design: Array, response: Array) -> tuple[Array, int]:

@@ -179,9 +179,8 @@ def _cholesky_factor(blocks: Iterator[Array], width: int) -> Array | None:
         return None
     gram /= norms
     gram /= norms[:, None]
-    factor: Array
     factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
     if failed or lapack.dpocon(factor, 1.0)[0] < 1 / _GRAM_LIMIT:
         return None
-    np.multiply(factor, norms, out=factor)
-    return factor
+    factor *= norms
+    return np.asarray(factor)

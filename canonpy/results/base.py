@@ -228,7 +228,9 @@ class Results(ABC):
             draws = bootstrap.run(
                 self._solution, refit, len(data), clusters, n_resamples, generator(rng), tick
             )
-        return BootstrapResults(self._fitted, draws, clusters, self._caveat("bootstrap"))
+        return BootstrapResults(
+            self._fitted, draws, clusters, self._evidence(), self._caveat("bootstrap")
+        )
 
     def permutation_test(
         self, n_resamples: int = 9999, *, blocks: Any = None, rng: Any = None
@@ -333,6 +335,10 @@ class Results(ABC):
     @abstractmethod
     def _saved(self) -> storage.Saved:
         """Return what `save` writes."""
+
+    def _evidence(self) -> Array | None:
+        """Return the sequential p-values, where the fit has them."""
+        return None
 
     def _caveat(self, method: str) -> list[str]:
         """Return the notes that a resampling method's summary needs for this kind of fit."""

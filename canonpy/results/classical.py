@@ -187,12 +187,14 @@ class CCAResults(Results):
             By pair: ``cancorr``, ``adj_cancorr`` (Lawley's; NaN where SAS prints none),
             ``std_err``, ``r_squared``, ``eigenvalue``, ``proportion``, ``cumulative``,
             ``ci_lower`` and ``ci_upper``. Sample correlations are biased upward, so the interval
-            is centred below ``cancorr``. It and ``std_err`` follow a robust or cluster `cov_type`.
+            is centred below ``cancorr``; it reaches 0 for a pair that is not significant. It and
+            ``std_err`` follow a robust or cluster `cov_type`.
         """
         check_fraction("alpha", alpha)
         (r, n, p, q), z_error = self._inference.sizes, self._inference.z_error
         critical = significance.critical_value(alpha, self.df_resid)
         lower, upper = correlations.interval(r, z_error, p, q, critical)
+        lower[significance.leading_rejections(self._inference.evidence, alpha) :] = 0.0
         roots = significance.eigenvalues(r)
         with np.errstate(invalid="ignore"):
             shares = (r == 1) / np.sum(r == 1) if r[0] == 1 else roots / roots.sum()
@@ -369,6 +371,9 @@ class CCAResults(Results):
         effect = matrix @ self._solution.stacked("coef")[:, pair - 1]
         return effect, effect - constants, variance
 
+    def _evidence(self) -> Array:
+        return self._inference.evidence
+
     def _refitter(self, data: Dataset) -> bootstrap.Refitter:
         return bootstrap.classical_refitter(self._inference.fit, data)
 
@@ -398,7 +403,9 @@ def _f_table(tests: significance.FTests, index: pd.Index) -> pd.DataFrame:
         "df_num": tests.df_num,
         "df_denom": tests.df_denom,
     }
-    return pd.DataFrame(columns | {"pvalue": tests.pvalue, "kind": list(tests.kind)}, index)
+    return pd.DataFrame(
+        columns | {"pvalue": tests.pvalue, "kind": list(tests.kind)}, index, copy=True
+    )
 
 
 def _contrast_results(**values: Any) -> Any:

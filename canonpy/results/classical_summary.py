@@ -83,7 +83,8 @@ def _notes(inference: Inference, shown: int, alpha: float, weighting: str) -> li
     r, tests = inference.fit.solution.cancorr, inference.tests
     notes = [
         _ERRORS[inference.cov_type],
-        "Sample correlations are biased upward, so their intervals are centred below them.",
+        "Sample correlations are biased upward, so their intervals are centred below them, and "
+        "reach 0 for a pair that is not significant.",
     ]
     if inference.robust is not None:
         notes.append("The multivariate statistics' F tests assume normal rows, and are left out.")

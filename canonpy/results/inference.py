@@ -45,10 +45,20 @@ class Inference:
             return correlations.normal_z_error(self.fit.solution.cancorr, self.fit.n)
         return self.robust.z_error
 
-    @property
+    @cached_property
     def tests(self) -> significance.FTests:
         """The sequential tests that hold their level under this covariance type."""
         return significance.rao(*self.sizes) if self.robust is None else self.robust.tests
+
+    @property
+    def evidence(self) -> Array:
+        """The p-values that decide whether a correlation's interval may exclude 0.
+
+        No correction removes all the bias of a correlation that is truly 0, so the test decides.
+        Where the rank test cannot be made, Rao's stands in; it can only widen an interval.
+        """
+        own = self.tests.pvalue
+        return np.where(np.isnan(own), significance.rao(*self.sizes).pvalue, own)
 
     def cov(self, pair: int) -> Array:
         """Return the covariance of one pair's coefficients, numbered from 0."""

@@ -45,11 +45,16 @@ class BootstrapResults(Printable):
     """
 
     def __init__(
-        self, fitted: Fitted, draws: Bootstrap, clusters: Clusters | None, notes: list[str]
+        self,
+        fitted: Fitted,
+        draws: Bootstrap,
+        clusters: Clusters | None,
+        evidence: Array | None,
+        notes: list[str],
     ) -> None:
         self._fitted, self._draws, self._notes = fitted, draws, notes
         self._df = fitted.sample.census.nobs - 1 - len(fitted.names["z"])
-        self._units = "rows"
+        self._evidence, self._units = evidence, "rows"
         if clusters is not None:
             strata = f" in {clusters.n_strata} strata" if clusters.n_strata > 1 else ""
             self._df, self._units = clusters.df, f"{len(clusters.strata)} groups{strata}"
@@ -176,7 +181,14 @@ class BootstrapResults(Printable):
 
     def _interval(self, what: str, alpha: float) -> tuple[Array, Array]:
         check_fraction("alpha", alpha)
-        return self._draws.interval(what, significance.critical_value(alpha, self._df))
+        lower, upper = self._draws.interval(what, significance.critical_value(alpha, self._df))
+        if self._evidence is not None:
+            unproven = slice(significance.leading_rejections(self._evidence, alpha), None)
+            if what == "cancorr":
+                lower[unproven] = 0.0
+            elif what == "redundancy":
+                lower[1::2, unproven] = 0.0
+        return lower, upper
 
     def _estimates(self, what: str, estimate: Array, alpha: float) -> Array:
         return np.stack([estimate, self._draws.std_err(what), *self._interval(what, alpha)])
