@@ -1,0 +1,1 @@
+"""Coverage of intervals and size of tests, measured on generated data."""
