@@ -1,0 +1,36 @@
+"""The axes to draw on, and the colours and markers that every plot shares."""
+
+from typing import TYPE_CHECKING
+
+from canonpy.errors import CanonpyError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours for colour-blind readers. Markers repeat the distinction for grey print.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "o^sDvPX"
+SET_COLOURS = {"x": COLOURS[0], "y": COLOURS[1]}
+GREY, PALE = "#666666", "#CCCCCC"
+
+
+def check_axes(ax: object) -> None:
+    """Refuse anything but one Axes or None."""
+    from matplotlib.axes import Axes
+
+    if ax is not None and not isinstance(ax, Axes):
+        raise CanonpyError(
+            f"ax must be one Matplotlib Axes, such as axes[0] of plt.subplots(1, 2); got "
+            f"{type(ax).__name__}."
+        )
+
+
+def canvas(ax: "Axes | None", width: float = 5.5, height: float = 4.0) -> "Axes":
+    """Return the caller's axes, or those of a new figure of this size in inches."""
+    check_axes(ax)
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax

@@ -1,0 +1,107 @@
+"""The scatter plot of one pair's scores."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from canonpy.core.arrays import Array, Indices
+from canonpy.report.plots.canvas import COLOURS, GREY, MARKERS, canvas
+from canonpy.report.plots.labels import AS_TYPED, label_axes, legend, shortened
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_MOST_POINTS = 5000
+
+
+def scores(
+    x: Array,
+    y: Array,
+    groups: pd.Series | None,
+    pair: int,
+    line: tuple[float, str],
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw y against x with a line through the origin, given as (slope, label).
+
+    Many rows are shown by their density or, where they are coloured, by evenly spaced rows.
+    """
+    ax, title, drawn = canvas(ax, 5.5, 4.6), None, len(x)
+    entries: list[tuple[Artist, str]] = []
+    if groups is None and len(x) > _MOST_POINTS:
+        cells = ax.hexbin(x, y, gridsize=60, bins="log", mincnt=1, cmap="viridis_r", linewidths=0.2)
+        ax.figure.colorbar(cells, ax=ax, label="Rows")
+    elif groups is None:
+        ax.scatter(x, y, color=COLOURS[0], **_dots(len(x)))
+    else:
+        name = "Group" if groups.name is None else shortened([groups.name], ax)[0]
+        if groups.dtype.kind in "fiu" and groups.nunique() > len(COLOURS):
+            drawn = _by_value(ax, x, y, groups, name)
+        else:
+            (entries, drawn), title = _by_group(ax, x, y, groups), name
+    ends = np.array([x.min(), x.max()])
+    entries.append((ax.plot(ends, line[0] * ends, color="black", linewidth=1.2)[0], line[1]))
+    cut = f" ({drawn:,} of {len(x):,} rows drawn)" if drawn < len(x) else ""
+    label_axes(ax, f"x variate {pair}{cut}", f"y variate {pair}")
+    # The variates correlate positively, which leaves this corner empty enough for a short legend.
+    beside: dict[str, Any] = {"bbox_to_anchor": (1, 1)} if title else {}
+    legend(ax, entries, title, loc="upper left", alignment="left", **beside)
+    if title and (box := ax.get_legend()):
+        for handle in box.legend_handles[:-1]:
+            handle.set(alpha=1, sizes=[28])  # type: ignore[union-attr]
+    return ax
+
+
+def _by_value(ax: "Axes", x: Array, y: Array, values: pd.Series, name: str) -> int:
+    """Colour by a number, in grey where it is missing. Return how many rows are drawn."""
+    from matplotlib import colormaps
+
+    rows = _spaced(np.arange(len(x)), _MOST_POINTS)
+    shades = values.iloc[rows].to_numpy(dtype=float, na_value=np.nan)
+    colours = colormaps["viridis"].with_extremes(bad=GREY)
+    style = _dots(len(rows)) | {"alpha": None, "plotnonfinite": True}
+    dots = ax.scatter(x[rows], y[rows], c=shades, cmap=colours, **style)
+    remark = " (grey: missing)" if np.isnan(shades).any() else ""
+    ax.figure.colorbar(dots, ax=ax).set_label(name + remark, **AS_TYPED)
+    return len(rows)
+
+
+def _by_group(
+    ax: "Axes", x: Array, y: Array, groups: pd.Series
+) -> tuple[list[tuple["Artist", str]], int]:
+    """Colour the largest groups. Return the legend's entries and how many rows are drawn."""
+    codes, levels = pd.factorize(groups, sort=True)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
+    largest = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
+    members = [np.flatnonzero(codes == code) for code in largest]
+    names = shortened(levels[largest], ax)
+    parts = list(zip(members, names, COLOURS, MARKERS, strict=False))
+    others = (codes >= 0) & ~np.isin(codes, largest)
+    for mask, name, marker in (
+        (others, f"({len(levels) - len(largest):,} more)", "."),
+        (codes < 0, "(missing)", "*"),
+    ):
+        if mask.any():
+            parts.append((np.flatnonzero(mask), name, GREY, marker))
+    # Each group has its own allowance, and small ones lie on top, so that none disappears.
+    most = len(x) if len(x) <= _MOST_POINTS else _MOST_POINTS // len(parts)
+    entries: list[tuple[Artist, str]] = []
+    drawn = 0
+    for every, name, colour, marker in parts:
+        rows = _spaced(every, most)
+        style = _dots(min(len(x), _MOST_POINTS)) | {"zorder": 1.5 - len(every) / len(x)}
+        entries.append((ax.scatter(x[rows], y[rows], color=colour, marker=marker, **style), name))
+        drawn += len(rows)
+    return entries, drawn
+
+
+def _spaced(rows: Indices, most: int) -> Indices:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+
+
+def _dots(count: int) -> dict[str, Any]:
+    """Return the style of points: the more there are, the smaller and fainter."""
+    size, alpha = (np.interp(np.log10(count), (1.5, 3.7), ends) for ends in ((32, 7), (0.9, 0.5)))
+    return {"s": size, "alpha": alpha, "linewidths": 0}
