@@ -1,0 +1,1 @@
+"""The evidence that canonpy is right: agreement, calibration and speed."""

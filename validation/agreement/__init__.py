@@ -1,0 +1,1 @@
+"""Agreement with the stored output of Stata, SAS and R."""
