@@ -42,7 +42,7 @@ JACKKNIFE <- list(
   )
 )
 LINEARIZED <- list(
-  columns = I("std_err"), relative = 1e-6,
+  columns = I("std_err"), relative = 1e-7,
   reason = "The derivatives are central differences."
 )
 
