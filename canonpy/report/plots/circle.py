@@ -31,7 +31,7 @@ def correlation_circle(sets: Sequence[Shown], ax: "Axes | None" = None) -> "Axes
     """Draw each variable at its correlations with two pairs, which are its table's columns."""
     from matplotlib.patches import Circle
 
-    names = [name for part in names_of(sets, ax) for name in part]
+    names = [name for part in names_of(sets, ax, longest=22) for name in part]
     ax, ticks = canvas(ax, 5.8, 5.9), np.linspace(-1, 1, 5)
     ax.set(xlim=(-_LIMIT, _LIMIT), ylim=(-_LIMIT, _LIMIT), xticks=ticks, yticks=ticks, aspect=1)
     for radius, divide in ((0.5, ax.axhline), (1.0, ax.axvline)):
@@ -49,10 +49,11 @@ def correlation_circle(sets: Sequence[Shown], ax: "Axes | None" = None) -> "Axes
         em *= 0.8
     colours = [SET_COLOURS[each.name] for each in sets for _ in each.rows]
     for k, (point, centre) in enumerate(zip(points, centres, strict=True)):
-        ax.text(*centre, names[k], color=colours[k], ha="center", va="center", **AS_TYPED)
+        x, y = centre
+        ax.text(x, y, names[k], color=colours[k], ha="center", va="center", **AS_TYPED)
         end = _nearest(point, centre, em * (sizes[k] - 0.2))
         ax.plot(*np.transpose([point, end]), color=GREY, linewidth=0.4)
-    confine(ax, ax.texts, (em, em))
+    confine(ax, [*ax.texts, *ax.lines], (em, em))
     label_axes(ax, *(f"Correlation with pair {pair}" for pair in sets[0].table.columns))
     above: dict[str, Any] = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
     legend(ax, entries, ncols=2, handletextpad=0, columnspacing=1, **above)

@@ -38,7 +38,7 @@ def path_diagram(
         max(inner + box, bend + 1.1 * width(each.heading))
         for each, box in zip(sets, boxes, strict=True)
     )
-    ax = _sheet(ax, (-left, right), (-half - 3.6, half + 2.0))
+    ax = _sheet(ax, (-left, right), (-half - 3.6, half + 2.2))
 
     def arrow(start: Any, end: Any, style: str, **options: Any) -> None:
         ends: dict[str, Any] = {"shrinkA": 0, "shrinkB": 0, "mutation_scale": 9}
@@ -47,10 +47,10 @@ def path_diagram(
     for each, part, box, side, edge in zip(sets, names, boxes, _SIDES, (left, right), strict=True):
         colour, hub = SET_COLOURS[each.name], np.array([side * centre, 0.0])
         ax.add_patch(Circle((side * centre, 0), radius, fill=False, color=colour, linewidth=1.5))
-        _write(ax, *hub, f"{each.name}\nvariate {pair}")
+        _write(ax, side * centre, 0, f"{each.name}\nvariate {pair}")
         heights = pitch * ((len(each) - 1) / 2 - np.arange(len(each)))
         middle = min(inner + box / 2, edge - 0.55 * width(each.heading))
-        _write(ax, side * middle, heights[0] + 2.1, each.heading, color=colour, weight="bold")
+        _write(ax, side * middle, heights[0] + 2.4, each.heading, color=colour, weight="bold")
         for name, value, y in zip(part, each.values, heights, strict=True):
             corner = (side * inner, y - 0.9)
             ax.add_patch(Rectangle(corner, side * box, 1.8, fill=False, color=colour))
@@ -68,7 +68,7 @@ def path_diagram(
     kind = "standardized coefficients" if weights else "loadings"
     remark = f", in colour beyond ±{cutoff:g}" if cutoff else ""
     _write(ax, 0, -half - 2.0, f"Paths show {kind}{remark}", color=GREY)
-    confine(ax, ax.texts, (1, 1))
+    confine(ax, [*ax.texts, *ax.patches, *ax.lines], (1, 1))
     return ax
 
 
@@ -107,10 +107,11 @@ def helio(sets: Sequence[Shown], pair: int, r: float, ax: "Axes | None" = None) 
             corners = np.array([base - across, base + across, tip + across, tip - across])
             ax.plot(*np.outer(along, [zero, outer + 0.4]), color=PALE, linewidth=0.5, zorder=0)
             ax.fill(*corners.T, facecolor=colour if value > 0 else "white", edgecolor=colour)
-            _write(ax, *(outer + 0.9) * along, name, ha=align)
+            x, y = (outer + 0.9) * along
+            _write(ax, x, y, name, ha=align)
     caption = f"Loadings on pair {pair} (r = {number(r)})\nOutward if positive, inward if negative"
     _write(ax, 0, -outer - 2.2, caption, color=GREY)
-    confine(ax, ax.texts, (1, 1))
+    confine(ax, [*ax.texts, *ax.patches, *ax.lines], (1, 1))
     return ax
 
 
@@ -123,4 +124,4 @@ def _sheet(ax: "Axes | None", x: tuple[float, float], y: tuple[float, float]) ->
 
 
 def _write(ax: "Axes", x: float, y: float, text: str, **options: Any) -> None:
-    ax.text(x, y, text, **{"ha": "center", "va": "center"} | AS_TYPED | options)
+    ax.text(x, y, text, va="center", ha=options.pop("ha", "center"), **AS_TYPED, **options)

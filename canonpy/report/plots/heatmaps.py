@@ -53,7 +53,7 @@ def correlation_matrix(
 def tuning_grid(scores: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
     """Draw scores, ``lambda_x`` by ``lambda_y``, with a star on the best. NaN cells are grey."""
     ax = canvas(ax, 5.5, 4.6)
-    i, j = np.unravel_index(np.nanargmax(scores), scores.shape)
+    i, j = divmod(int(np.nanargmax(scores)), scores.shape[1])
     best_x, best_y, best = scores.index[i], scores.columns[j], scores.to_numpy()[i, j]
     grid = scores.sort_index().sort_index(axis=1).T
     _cells(ax, grid.to_numpy(), "Held-out correlation of pair 1", "viridis", origin="lower")

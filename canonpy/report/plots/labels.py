@@ -3,10 +3,10 @@
 Lengths of text are in ems, the size of its font.
 """
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.legend import Legend
     from matplotlib.text import Text
 
 # A name is the user's text, never mathematics or TeX.
@@ -62,22 +63,24 @@ class Shown:
         return self.table.iloc[:, 0].to_numpy(dtype=float)
 
 
-def names_of(sets: Sequence[Shown], ax: "Axes | None") -> list[list[str]]:
+def names_of(sets: Sequence[Shown], ax: "Axes | None", longest: int = _LONGEST) -> list[list[str]]:
     """Return each set's names, shortened together so that no two look alike."""
-    names = iter(shortened([name for each in sets for name in each.table.index], ax))
+    names = iter(shortened([name for each in sets for name in each.table.index], ax, longest))
     return [[next(names) for _ in each.rows] for each in sets]
 
 
-def shortened(labels: Iterable[object], ax: "Axes | None") -> list[str]:
+def shortened(labels: Iterable[object], ax: "Axes | None", longest: int = _LONGEST) -> list[str]:
     """Cut long names to suit the width of the axes, keeping what tells them apart."""
     check_axes(ax)
     inches = np.inf if ax is None else ax.bbox.width / ax.figure.dpi
-    most = int(np.clip(7 * inches, 18, _LONGEST))
+    most = int(np.clip(7 * inches, 18, longest))
     names, half = [" ".join(str(label).splitlines()) for label in labels], most // 2
     cuts = [name if len(name) <= most else f"{name[:half]}…{name[1 - half :]}" for name in names]
     for cut in [cut for cut, count in Counter(cuts).items() if count > 1 and "…" in cut]:
         alike = [k for k in range(len(cuts)) if cuts[k] == cut]
-        start = max(len(os.path.commonprefix([names[k] for k in alike])) - 4, half)
+        letters = zip(*(names[k] for k in alike), strict=False)
+        shared = len(list(takewhile(lambda column: len(set(column)) == 1, letters)))
+        start = max(shared - 4, half - 4)
         for k in alike:
             rest = names[k][start:]
             cuts[k] = f"{cut[: half - 4]}…{rest[: half + 2]}{'…' * (len(rest) > half + 2)}"
@@ -102,17 +105,17 @@ def width(*texts: str) -> float:
 
 def confine(
     ax: "Axes",
-    texts: Iterable["Text"],
+    artists: Iterable["Artist"],
     em: tuple[float | None, float | None],
     relative: bool = False,
 ) -> None:
-    """Limit an em of the texts to a width and a height, in data units or as shares of the axes."""
+    """Limit the artists' em to a width and a height, in data units or as shares of the axes."""
     from canonpy.report.plots.shrinking import Shrinker
 
-    shrinker = Shrinker(texts, ax.transAxes if relative else ax.transData, em)
+    shrinker = Shrinker(artists, ax.transAxes if relative else ax.transData, em)
     ax.add_artist(shrinker)
     # A layout engine should see about the final size, yet it may still enlarge the axes.
-    shrinker.shrink(slack=1.35)
+    shrinker.shrink(ax.figure.dpi, slack=1.35)
 
 
 def label_axes(ax: "Axes", x: str, y: str) -> None:
@@ -124,23 +127,30 @@ def label_axes(ax: "Axes", x: str, y: str) -> None:
 def name_ticks(
     ax: "Axes", axis: "Axis", at: Any, names: Sequence[str], step: float = 1.0
 ) -> list["Text"]:
-    """Name ticks that are `step` apart. Names on the x axis stand upright."""
-    across = axis is ax.xaxis
-    axis.set_ticks(at, names, rotation=90 * across, fontsize="small", **AS_TYPED)
+    """Name ticks that are `step` apart. Long ones on the x axis stand upright."""
+    across, room = axis is ax.xaxis, width(*names) + 0.3
+    upright = across and room * len(names) > 26
+    axis.set_ticks(at, names, rotation=90 * upright, fontsize="small", **AS_TYPED)
     axis.set_ticks([], minor=True)
     texts = axis.get_ticklabels()
-    confine(ax, texts, (step / LINE, None) if across else (None, step / LINE))
+    confine(
+        ax, texts, (step / (LINE if upright else room), None) if across else (None, step / LINE)
+    )
     return texts
 
 
 def legend(
-    ax: "Axes", entries: Sequence[tuple["Artist", str]], title: str | None = None, **options: Any
-) -> None:
-    """Add a legend whose labels are drawn as typed."""
+    ax: "Axes", entries: Sequence[tuple["Artist", str]], height: float = 1.0, **options: Any
+) -> "Legend":
+    """Add a legend, drawn as typed, that takes up about this share of the axes' height at most."""
     handles = [handle for handle, _ in entries]
     options = {"fontsize": "small", "title_fontsize": "small", "edgecolor": "none"} | options
     # Matplotlib 3.9 skips a label that starts with an underscore, so the labels go in afterwards.
-    box = ax.legend(handles, ["label"] * len(handles), title=title, **options)
+    box = ax.legend(handles, ["label"] * len(handles), **options)
     box.get_title().set(**AS_TYPED)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **AS_TYPED)
+    columns, labels = options.get("ncols", 1), [label for _, label in entries]
+    em = 1 / (columns * (width(*labels) + 3.5)), height * columns / (1.6 * len(labels) + 1)
+    confine(ax, box.get_texts(), em, relative=True)
+    return box

@@ -7,7 +7,7 @@ import pandas as pd
 
 from canonpy.core.arrays import Array
 from canonpy.report.plots.canvas import COLOURS, GREY, MARKERS, PALE, canvas
-from canonpy.report.plots.labels import label_axes, legend, number
+from canonpy.report.plots.labels import label_axes, legend
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -23,7 +23,7 @@ def scree(
     entries: list[tuple[Artist, str]] = []
     for part, face, label in (
         (r.iloc[:n_significant], blue, f"Significant at {alpha:g}"),
-        (r.iloc[n_significant:], "white", "Not significant"),
+        (r.iloc[n_significant:], "white", f"Not significant at {alpha:g}"),
     ):
         if len(part):
             style: dict[str, Any] = {"color": blue, "markerfacecolor": face, "clip_on": False}
@@ -61,7 +61,7 @@ def distribution(
     ax.stairs(counts, edges, fill=True, color=COLOURS[5])
     # The marks stop short of the top, which is kept for the legend.
     line = ax.axvline(observed, ymax=0.8, color="black", linewidth=1.5)
-    entries: list[tuple[Artist, str]] = [(line, f"Observed: {number(observed, 3)}{remark}")]
+    entries: list[tuple[Artist, str]] = [(line, f"Observed: {observed:.3g}{remark}")]
     if span is not None:
         band = ax.axvspan(*span[1:], ymax=0.8, color=PALE, alpha=0.6, linewidth=0, zorder=0)
         entries.append((band, span[0]))
@@ -71,7 +71,7 @@ def distribution(
     if len(finite) < len(draws):
         count_label += f" ({len(draws) - len(finite):,} not finite)"
     label_axes(ax, label, count_label)
-    legend(ax, entries, loc="upper right")
+    legend(ax, entries, 0.3, loc="upper right")
     return ax
 
 
@@ -89,5 +89,5 @@ def _by_pair(
     ax.set_xticks(range(1, n + 1, -(-n // 10)))
     cut = f" (first {n} of {total:,})" if n < total else ""
     label_axes(ax, f"Pair{cut}", "Canonical correlation")
-    legend(ax, entries, loc="upper right")
+    legend(ax, entries, 0.3, loc="upper right")
     return ax

@@ -28,50 +28,48 @@ def scores(
 
     Many rows are shown by their density or, where they are coloured, by evenly spaced rows.
     """
-    ax, title, drawn = canvas(ax, 5.5, 4.6), None, len(x)
+    ax, cut = canvas(ax, 5.5, 4.6), ""
+    options: dict[str, Any] = {"loc": "upper left"}  # Positively correlated points leave it free.
     entries: list[tuple[Artist, str]] = []
     if groups is None and len(x) > _MOST_POINTS:
-        cells = ax.hexbin(x, y, gridsize=60, bins="log", mincnt=1, cmap="viridis_r", linewidths=0.2)
+        cells = ax.hexbin(x, y, gridsize=60, bins="log", mincnt=1, cmap="viridis", linewidths=0.2)
         ax.figure.colorbar(cells, ax=ax, label="Rows")
     elif groups is None:
         ax.scatter(x, y, color=COLOURS[0], **_dots(len(x)))
     else:
         name = "Group" if groups.name is None else shortened([groups.name], ax)[0]
         if groups.dtype.kind in "fiu" and groups.nunique() > len(COLOURS):
-            drawn = _by_value(ax, x, y, groups, name)
+            _by_value(ax, x, y, groups, name)
+            cut = f"\n{_MOST_POINTS:,} of {len(x):,} rows drawn"
         else:
-            (entries, drawn), title = _by_group(ax, x, y, groups), name
+            entries, most = _by_group(ax, x, y, groups)
+            cut = f"\nUp to {most:,} of each group drawn, from {len(x):,} rows"
+            options |= {"title": name, "bbox_to_anchor": (1, 1), "alignment": "left"}
     ends = np.array([x.min(), x.max()])
     entries.append((ax.plot(ends, line[0] * ends, color="black", linewidth=1.2)[0], line[1]))
-    cut = f" ({drawn:,} of {len(x):,} rows drawn)" if drawn < len(x) else ""
-    label_axes(ax, f"x variate {pair}{cut}", f"y variate {pair}")
-    # The variates correlate positively, which leaves this corner empty enough for a short legend.
-    beside: dict[str, Any] = {"bbox_to_anchor": (1, 1)} if title else {}
-    legend(ax, entries, title, loc="upper left", alignment="left", **beside)
-    if title and (box := ax.get_legend()):
-        for handle in box.legend_handles[:-1]:
-            handle.set(alpha=1, sizes=[28])  # type: ignore[union-attr]
+    label_axes(ax, f"x variate {pair}{cut if len(x) > _MOST_POINTS else ''}", f"y variate {pair}")
+    for handle in filter(None, legend(ax, entries, **options).legend_handles[:-1]):
+        handle.set(alpha=1, sizes=[28])
     return ax
 
 
-def _by_value(ax: "Axes", x: Array, y: Array, values: pd.Series, name: str) -> int:
-    """Colour by a number, in grey where it is missing. Return how many rows are drawn."""
+def _by_value(ax: "Axes", x: Array, y: Array, values: pd.Series, name: str) -> None:
+    """Colour by a number, in grey where it is missing."""
     from matplotlib import colormaps
 
     rows = _spaced(np.arange(len(x)), _MOST_POINTS)
     shades = values.iloc[rows].to_numpy(dtype=float, na_value=np.nan)
     colours = colormaps["viridis"].with_extremes(bad=GREY)
-    style = _dots(len(rows)) | {"alpha": None, "plotnonfinite": True}
+    style: dict[str, Any] = _dots(len(rows)) | {"alpha": None, "plotnonfinite": True}
     dots = ax.scatter(x[rows], y[rows], c=shades, cmap=colours, **style)
     remark = " (grey: missing)" if np.isnan(shades).any() else ""
     ax.figure.colorbar(dots, ax=ax).set_label(name + remark, **AS_TYPED)
-    return len(rows)
 
 
 def _by_group(
     ax: "Axes", x: Array, y: Array, groups: pd.Series
 ) -> tuple[list[tuple["Artist", str]], int]:
-    """Colour the largest groups. Return the legend's entries and how many rows are drawn."""
+    """Colour the largest groups. Return the legend's entries and each group's most rows."""
     codes, levels = pd.factorize(groups, sort=True)
     sizes = np.bincount(codes[codes >= 0], minlength=len(levels))
     largest = np.sort(np.argsort(-sizes, kind="stable")[: len(COLOURS)])
@@ -88,17 +86,17 @@ def _by_group(
     # Each group has its own allowance, and small ones lie on top, so that none disappears.
     most = len(x) if len(x) <= _MOST_POINTS else _MOST_POINTS // len(parts)
     entries: list[tuple[Artist, str]] = []
-    drawn = 0
     for every, name, colour, marker in parts:
         rows = _spaced(every, most)
-        style = _dots(min(len(x), _MOST_POINTS)) | {"zorder": 1.5 - len(every) / len(x)}
+        style: dict[str, Any] = _dots(min(len(x), _MOST_POINTS)) | {
+            "zorder": 1.5 - len(every) / len(x)
+        }
         entries.append((ax.scatter(x[rows], y[rows], color=colour, marker=marker, **style), name))
-        drawn += len(rows)
-    return entries, drawn
+    return entries, most
 
 
 def _spaced(rows: Indices, most: int) -> Indices:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(len(rows), most)).round().astype(int))
 
 
 def _dots(count: int) -> dict[str, Any]:

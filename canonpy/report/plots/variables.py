@@ -42,7 +42,7 @@ def coefficients(sets: Sequence[Shown], label: str, ax: "Axes | None" = None) ->
 def _rows(sets: Sequence[Shown], label: str, ax: "Axes | None") -> tuple["Axes", list[Indices]]:
     """Name the rows, each set under its heading, and return where each set's variables go."""
     ticks: list[str] = []
-    places = []
+    places: list[Indices] = []
     for each, names in zip(sets, names_of(sets, ax), strict=True):
         places.append(len(ticks) + 1 + np.arange(len(each)))
         ticks += [each.heading, *names]
