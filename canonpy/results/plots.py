@@ -206,7 +206,7 @@ class Plots:
         pairs : (int, int)
             The pairs across and up.
         max_variables : int
-            The most to show of each set, by their distance from the centre.
+            The most to show of each set, by their distance from the centre; up to 60.
         ax : matplotlib.axes.Axes, optional
 
         Returns
@@ -220,6 +220,9 @@ class Plots:
         chosen = [self._pair(pair) for pair in pairs] if np.iterable(pairs) else []
         if len(chosen) != 2 or chosen[0] == chosen[1]:
             raise CanonpyError(f"pairs must be two different pairs, such as (1, 2); got {pairs!r}.")
+
+        # The search for the labels' places takes time with the square of their number.
+        check_count("max_variables", max_variables, 1, 60)
 
         def coordinates(name: str) -> tuple[pd.DataFrame, Any]:
             covariance = self._table(name, "loadings") + self._table(name, "cross_loadings")

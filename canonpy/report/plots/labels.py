@@ -144,7 +144,8 @@ def legend(
 ) -> "Legend":
     """Add a legend, drawn as typed, that takes up about this share of the axes' height at most."""
     handles = [handle for handle, _ in entries]
-    options = {"fontsize": "small", "title_fontsize": "small", "edgecolor": "none"} | options
+    options |= {"fontsize": "small", "title_fontsize": "small", "edgecolor": "none"}
+    options |= {"labelspacing": 0.3, "handlelength": 1.4, "borderpad": 0.2}
     # Matplotlib 3.9 skips a label that starts with an underscore, so the labels go in afterwards.
     box = ax.legend(handles, ["label"] * len(handles), **options)
     box.get_title().set(**AS_TYPED)

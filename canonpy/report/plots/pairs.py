@@ -84,7 +84,7 @@ def _by_pair(
         ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
         low -= 0.05
     # Leave room above the data for the legend, but put no tick where no correlation can be.
-    ax.set(xlim=(0.5, n + 0.5), ylim=(low, high + 0.3 * (high - low)))
+    ax.set(xlim=(0.5, n + 0.5), ylim=(low, high + 0.36 * (high - low)))
     ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= min(ax.get_ylim()[1], 1.001)])
     ax.set_xticks(range(1, n + 1, -(-n // 10)))
     cut = f" (first {n} of {total:,})" if n < total else ""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from canonpy.core.arrays import Array, Indices
-from canonpy.report.plots.canvas import COLOURS, GREY, MARKERS, canvas
+from canonpy.report.plots.canvas import COLOURS, GREY, MARKERS, PALE, canvas
 from canonpy.report.plots.labels import AS_TYPED, label_axes, legend, shortened
 
 if TYPE_CHECKING:
@@ -59,7 +59,7 @@ def _by_value(ax: "Axes", x: Array, y: Array, values: pd.Series, name: str) -> N
 
     rows = _spaced(np.arange(len(x)), _MOST_POINTS)
     shades = values.iloc[rows].to_numpy(dtype=float, na_value=np.nan)
-    colours = colormaps["viridis"].with_extremes(bad=GREY)
+    colours = colormaps["viridis"].with_extremes(bad=PALE)
     style: dict[str, Any] = _dots(len(rows)) | {"alpha": None, "plotnonfinite": True}
     dots = ax.scatter(x[rows], y[rows], c=shades, cmap=colours, **style)
     remark = " (grey: missing)" if np.isnan(shades).any() else ""
