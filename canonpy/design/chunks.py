@@ -35,7 +35,7 @@ def from_chunks(text: str, chunks: Any, options: Options, scope: Mapping[str, An
     head = next((table for table in stream if table.names), None)
     if head is None:
         raise no_rows(Census())
-    formula = parse(text, head.names, scope, options.columns, len(head))
+    formula = parse(text, head.names, scope, options.columns)
     started: list[Iterator[Table]] = [itertools.chain(iter([head]), stream)]
     del head
 
@@ -58,8 +58,6 @@ def from_chunks(text: str, chunks: Any, options: Options, scope: Mapping[str, An
 
 def from_dask(text: str, frame: Any, options: Options, scope: Mapping[str, Any]) -> Data:
     """Reduce each partition where it lies, and merge the results as a tree."""
-    import dask
-
     _require_named_weights(options)
     if options.subset is not None:
         raise CanonpyError("subset does not apply to a Dask frame. Filter it first: frame[mask].")
@@ -69,16 +67,14 @@ def from_dask(text: str, frame: Any, options: Options, scope: Mapping[str, Any])
         Table(pd.DataFrame(columns=frame.columns)).position(name)
     # Selecting the columns lets Parquet skip the others.
     used = dict.fromkeys(formula.columns + options.columns)
-    partitions = frame[[labels[name] for name in used]].to_delayed()
+    frame = frame[[labels[name] for name in used]]
 
     def run(reading: Pass) -> Partial:
-        delayed: Callable[..., Any] = dask.delayed  # type: ignore[attr-defined]
-        shared = delayed(reading, traverse=False)
-        level = [delayed(_visit)(shared, partition) for partition in partitions]
-        while len(level) > 1:
-            starts = range(0, len(level), _FAN_IN)
-            level = [delayed(_merge)(shared, *level[at : at + _FAN_IN]) for at in starts]
-        result: Partial = level[0].compute()
+        # Dask fuses a reduction's first step with the reading. As a task of its own, that step
+        # could be given to another worker, and the partition would travel.
+        visit, merge = functools.partial(_visit, reading), functools.partial(_merge, reading)
+        reduced = frame.reduction(visit, merge, meta={"partial": object}, split_every=_FAN_IN)
+        result: Partial = reduced.compute()["partial"].item()
         return result
 
     return _reduce(Pass(formula, options, chunked=True), run, "a Dask frame")
@@ -89,20 +85,23 @@ def _reduce(first: Pass, run: Callable[[Pass], Partial], origin: str) -> Data:
     return Data(Sample(design, census, weighting_of(first.options), origin), moments, None)
 
 
-def _visit(reading: Pass, partition: pd.DataFrame) -> Partial:
-    return reading.visit(Table(partition))
+def _visit(reading: Pass, partition: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"partial": pd.Series([reading.visit(Table(partition))])})
 
 
-def _merge(reading: Pass, *partials: Partial) -> Partial:
-    return functools.reduce(reading.merge, partials)
+def _merge(reading: Pass, parts: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"partial": pd.Series([functools.reduce(reading.merge, parts["partial"])])})
 
 
 def _tables(chunks: Any) -> Iterator[Table]:
     """Yield the tables of an iterable, or a database cursor's rows in batches."""
     if hasattr(chunks, "fetchmany") and hasattr(chunks, "description"):
+        if chunks.description is None:
+            raise CanonpyError("The cursor has no result. Execute a query on it first.")
         names = [column[0] for column in chunks.description]
         while records := chunks.fetchmany(_CURSOR_ROWS):
-            yield Table(pd.DataFrame.from_records(list(map(tuple, records)), columns=names))
+            rows = [tuple(row.values() if isinstance(row, Mapping) else row) for row in records]
+            yield Table(pd.DataFrame.from_records(rows, columns=names))
     elif (
         np.iterable(chunks)
         and not isinstance(chunks, str | Mapping)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import patsy
+import patsy.builtins
 
 from canonpy.core.arrays import Array
 from canonpy.design.spec import Design, Factor, Formula, Product, Term
@@ -72,21 +72,20 @@ def _patsy_codings(
     # Numeric terms matter only as the margins of categorical ones.
     margins = {numeric(term) for term in terms if len(numeric(term)) < len(term)}
     relevant = [term for term in terms if numeric(term) in margins]
-    lookups, row = {}, {}
+    row = {}
     for code in dict.fromkeys(itertools.chain(*relevant)):
         levels, found = factors[code].levels, findings[code]
         if isinstance(found, Levels) and levels is not None and len(levels) > 1:
-            lookups[code] = patsy.LookupFactor(code, True, found.contrast, levels)
-            row[code] = np.array(levels[:1], dtype=object)
+            row[code] = patsy.builtins.C(np.array(levels[:1], dtype=object), found.contrast, levels)
         else:
-            lookups[code], row[code] = patsy.LookupFactor(code), np.zeros(1)
-    described = {term: patsy.Term([lookups[code] for code in term]) for term in relevant}
+            row[code] = np.zeros(1)
+    described = {term: patsy.Term(map(patsy.LookupFactor, term)) for term in relevant}
     try:
         (info,) = patsy.design_matrix_builders(
             [[patsy.INTERCEPT, *described.values()]], lambda: iter([row]), patsy.EvalEnvironment([])
         )
     except Exception as error:
-        marked = [factors[code] for code in lookups if getattr(findings[code], "contrast", None)]
+        marked = [factors[c] for c in row if getattr(findings[c], "contrast", None) is not None]
         seen = "; ".join(f"{each.label} has the levels {each.levels}" for each in marked)
         raise CanonpyError(
             f"Cannot apply a contrast: {error}. In the rows used, {seen}."

@@ -50,7 +50,11 @@ class Source:
 
     def columns(self, factor: Factor) -> Columns:
         """Return the columns that a factor reads."""
-        return {name: self.table.values(name, self.keep) for name in factor.columns}
+        columns = {name: self.table.values(name, self.keep) for name in factor.columns}
+        if factor.code.startswith("C(Q("):
+            return columns
+        # Huge integers are kept for C() to tell apart. In arithmetic they would overflow.
+        return {k: v.astype(float) if v.dtype.kind in "iu" else v for k, v in columns.items()}
 
     def evaluate(self, factor: Factor) -> Array | Coded:
         """Return a factor's finite numbers as (n, width), or its categories."""
@@ -60,8 +64,8 @@ class Source:
             if isinstance(value, np.ndarray):
                 _require_finite(value)
         except _NotFinite as error:
-            index = self.table.frame.index
-            row = (index if self.keep is None else index[self.keep])[[error.row]].tolist()[0]
+            at = error.row if self.keep is None else np.flatnonzero(self.keep)[error.row]
+            row = self.table.label(at)
             inputs = ", ".join(
                 f"{name} is {each.iloc[error.row]}" for name, each in columns.items()
             )
@@ -80,15 +84,18 @@ class Source:
         for rows in (np.arange(n)[::-2][:500], *(np.array([row]) for row in singles)):
             part = {name: each.iloc[rows].reset_index(drop=True) for name, each in columns.items()}
             try:
-                alone = _comparable(_run(factor, part, None))
+                if not _agree(_comparable(_run(factor, part, None)), expected, rows):
+                    return False
             except (CanonpyError, _NotFinite):
                 return False
-            if alone.shape != expected[rows].shape or alone.dtype != expected.dtype:
-                return False
-            same = np.array_equal if alone.dtype == object else np.allclose
-            if not same(alone, expected[rows]):
-                return False
-        return True
+        if first.min() < first.max():
+            return True
+        # Rows that are all alike, as in a chunk of one, prove nothing: add one that differs.
+        pair = {name: _with_another(each) for name, each in columns.items()}
+        try:
+            return _agree(_comparable(_run(factor, pair, None))[:1], expected, np.array([0]))
+        except (CanonpyError, _NotFinite):  # The made-up row is outside the term's domain.
+            return True
 
     def relearned(self, factor: Factor) -> Factor:
         """Return the factor with its transforms learned from these rows."""
@@ -217,6 +224,20 @@ def _level(value: Any) -> Level:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if isinstance(value, str | int | float) else str(value)
+
+
+def _with_another(column: pd.Series) -> pd.Series:
+    pair = column.iloc[[0, 0]].reset_index(drop=True)
+    return pair + np.array([0, 1 + abs(pair[0])]) if pair.dtype == float else pair
+
+
+def _agree(some: Any, whole: Any, rows: Indices) -> bool:
+    """Compare with some rows of the whole, up to rounding in the whole's own units."""
+    if some.shape != whole[rows].shape or some.dtype != whole.dtype:
+        return False
+    if some.dtype == object:
+        return np.array_equal(some, whole[rows])
+    return np.allclose(some, whole[rows], rtol=1e-12, atol=1e-6 * np.ptp(whole, axis=0))
 
 
 def _comparable(value: Array | Coded) -> Any:

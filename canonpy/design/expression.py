@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from types import ModuleType
 from typing import Any
@@ -35,6 +36,8 @@ def compile_factor(
     """Resolve a factor's names: variables in the data, functions and constants in the caller."""
     try:
         tree = ast.parse(text.strip(), mode="eval").body
+        if isinstance(tree, ast.Tuple):
+            raise SyntaxError("a comma between terms")
     except SyntaxError as error:
         raise CanonpyError(
             f"The term {text!r} is not a column or a Python expression. Put + between terms, and "
@@ -137,6 +140,7 @@ class _Resolver(ast.NodeTransformer):
         self.columns, self.scope, self.n_rows, self.local = columns, scope, n_rows, local
         self.used: dict[str, None] = {}
         self.bound: dict[str, Any] = {}
+        self.contrasts: list[ast.Name] = []
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if not isinstance(node.func, ast.Name) or node.func.id in self.local:
@@ -154,6 +158,9 @@ class _Resolver(ast.NodeTransformer):
                 remedy = f"Write np.{name}." if name in _ELEMENTWISE else remedy
                 raise CanonpyError(f"The formula calls {name}(), which is not defined. {remedy}")
             node.func = self._from_caller(name, self.scope[name])
+        for contrast in [*node.args[1:2], *(each.value for each in node.keywords)]:
+            if name == "C" and isinstance(contrast, ast.Name) and contrast.id in CONTRASTS:
+                self.contrasts.append(contrast)  # Even if a column is called Sum or Diff.
         node.args = [self.visit(argument) for argument in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]
         return node
@@ -161,23 +168,26 @@ class _Resolver(ast.NodeTransformer):
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         base, *path = ast.unparse(node).split(".")
         value = np if base == "np" else self.scope.get(base)
-        if base in self.local or not isinstance(value, ModuleType) or not hasattr(value, path[0]):
-            if value is np and base not in self.columns:
-                raise CanonpyError(f"NumPy has no {path[0]!r}. {suggestion(path[0], _ELEMENTWISE)}")
-            self.generic_visit(node)
-            return node
-        for name in path:
-            value = getattr(value, name, None)
-        if value is None or not all(name.isidentifier() for name in path):
-            self.generic_visit(node)
-            return node
-        return self._from_caller(ast.unparse(node), value)
+        dotted = all(name.isidentifier() for name in path)
+        if dotted and base not in self.local and isinstance(value, ModuleType):
+            for name in path:
+                value = getattr(value, name, None)
+            if value is not None:
+                return self._from_caller(ast.unparse(node), value)
+            if base == "np" and base not in self.columns:
+                missing = ".".join(path)
+                raise CanonpyError(f"NumPy has no {missing!r}. {suggestion(missing, _ELEMENTWISE)}")
+        self.generic_visit(node)
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        if node.id in self.local:
+        if node.id in self.local or node in self.contrasts:
             return node
         if node.id in self.columns:
             return self._column(node.id)
+        for name in self.columns:  # Python respells some letters, such as the micro sign.
+            if unicodedata.normalize("NFKC", name) == node.id:
+                return self._column(name)
         if node.id in CONTRASTS:
             return node
         if node.id not in self.scope:

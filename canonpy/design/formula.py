@@ -12,7 +12,7 @@ from typing import Any
 import patsy
 
 from canonpy.design.expression import QUOTED, STRING, compile_factor
-from canonpy.design.spec import Factor, Formula, Term, quote
+from canonpy.design.spec import Factor, Formula, Term, columns_of, quote
 from canonpy.design.table import unknown_column
 from canonpy.errors import CanonpyError
 
@@ -55,9 +55,11 @@ def parse(
     if sum(dotted) > 1:
         raise CanonpyError("'.' may stand in only one part of the formula. Name the other columns.")
     if any(dotted):
-        for _, piece in (signed for side in sides for signed in side):
-            parser.terms(_replace_dot(piece, "1"))
-        taken = {*reserved, *(name for each in parser.factors.values() for name in each.columns)}
+        # A first reading, with "." as a column of its own, finds what the rest of the formula uses.
+        trial = _Parser(dict.fromkeys([*columns, "."]), scope, n_rows)
+        trial.rest = ["."]
+        used = [trial.factors[code] for side in sides for term in trial.side(side) for code in term]
+        taken = {*reserved, *columns_of(used)}
         parser.rest = [name for name in columns if name not in taken]
     return checked(text, parser.factors, [parser.side(side) for side in sides])
 
@@ -111,8 +113,10 @@ class _Parser:
         if quoted := QUOTED.fullmatch(piece):
             return [(self._column(ast.literal_eval(quoted[1])),)]
         piece = _replace_dot(piece, f"({' + '.join(map(quote, self.rest)) or 1})")
+        piece = QUOTED.sub(self._spelling, piece)
         try:
             described = patsy.ModelDesc.from_formula(piece).rhs_termlist
+            codes = [[self._factor(factor.code) for factor in term.factors] for term in described]
         except patsy.PatsyError as error:
             raise CanonpyError(
                 f'Cannot read the formula; write odd column names as Q("name"). {error}'
@@ -121,8 +125,12 @@ class _Parser:
             raise CanonpyError(
                 "A bracket in the formula holds too many terms. Write them as a plain sum."
             ) from error
-        codes = ([self._factor(factor.code) for factor in term.factors] for term in described)
         return [tuple(dict.fromkeys(term)) for term in codes if term]
+
+    def _spelling(self, quoted: re.Match[str]) -> str:
+        """Write each column one way, since patsy cancels terms by comparing their text."""
+        name: str = ast.literal_eval(quoted[1])
+        return name if name in self.columns and _is_python_name(name) else quote(name)
 
     def _column(self, name: str) -> str:
         if name not in self.columns:
@@ -172,10 +180,14 @@ def _replace_dot(piece: str, replacement: str) -> str:
     return _DOT.sub(lambda match: replacement if match[1] else match[0], piece)
 
 
+def _is_python_name(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
 def _refuse_bare_odd_names(text: str, columns: Sequence[str]) -> None:
     """Catch ``o-Xylene`` before it is read as ``o`` minus ``Xylene``."""
     bare = re.sub(rf"\bQ\(\s*{STRING}\s*\)\s*\+?\s*|{STRING}", "\0", text).replace("\0\0", "\0")
-    odd = [name for name in columns if not name.isidentifier() or keyword.iskeyword(name)]
+    odd = [name for name in columns if not _is_python_name(name)]
     for name in sorted(odd, key=len, reverse=True):
         worded = any(map(str.isalpha, name)) and name in bare
         if worded and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare):

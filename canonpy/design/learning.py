@@ -37,6 +37,7 @@ class Pass:
     chunked: bool
     settled: dict[str, Finding] = field(default_factory=dict)
     design: Design | None = None
+    nobs: int = 0
 
     def visit(self, table: Table, selection: Selection | None = None) -> Partial:
         """Read one chunk."""
@@ -54,9 +55,8 @@ class Pass:
             if self.chunked:
                 self._refuse_unmergeable(findings)
             # Numbers need nothing from other chunks, so the same reading can take their moments.
-            known = self.settled | findings
-            if all(isinstance(found, Numbers) for found in known.values()):
-                design = design_of(self.formula, known, 0)
+            if all(isinstance(found, Numbers) for found in findings.values()):
+                design = design_of(self.formula, self.settled | findings, self.nobs)
         moments = None if design is None else moments_of(design, table, selection)
         return Partial(selection.census, findings, moments)
 
@@ -81,8 +81,8 @@ class Pass:
                 remedy = "" if found.function == "blom" else "give it knots and both bounds, "
                 raise CanonpyError(
                     f"{found.function}() in {factor.label} needs all the rows at once, so it "
-                    f"cannot be computed in chunks. Instead, {remedy}store its values as a column, or "
-                    "fit in memory."
+                    f"cannot be computed in chunks. Instead, {remedy}store its values as a "
+                    "column, or fit in memory."
                 )
 
 
@@ -112,4 +112,4 @@ def learn(reading: Pass, run: Callable[[Pass], Partial]) -> tuple[Design, Moment
             design = design_of(formula, settled, first.nobs)
         if design is not None and result.moments is not None:
             return design, result.moments, first
-        reading = replace(reading, formula=formula, settled=settled, design=design)
+        reading = replace(reading, formula=formula, settled=settled, design=design, nobs=first.nobs)

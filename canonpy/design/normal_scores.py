@@ -32,6 +32,8 @@ def normal_scores(data: Any, method: str = "blom") -> Any:
     ``blom(x)`` in a formula ranks only the rows that are fitted, and can score new rows.
     """
     check_choice("method", method, ranks.OFFSETS)
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
     if isinstance(data, pd.Series):
         values = numbers_of(data, f"Column {data.name!r}")
         present = ~np.isnan(values)
@@ -41,7 +43,7 @@ def normal_scores(data: Any, method: str = "blom") -> Any:
     if isinstance(data, np.ndarray | list | tuple):
         if np.ndim(data) not in (1, 2):
             raise CanonpyError(f"data must have one or two dimensions; got shape {np.shape(data)}.")
-        return normal_scores(pd.DataFrame(data), method).to_numpy().reshape(np.shape(data))
+        return np.array(normal_scores(pd.DataFrame(data), method)).reshape(np.shape(data))
     frame = Table.of(data).frame
     scores = np.array([normal_scores(column, method) for _, column in frame.items()])
     return pd.DataFrame(scores.reshape(frame.shape[::-1]).T, frame.index, frame.columns)

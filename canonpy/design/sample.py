@@ -13,7 +13,7 @@ from canonpy.design.building import build
 from canonpy.design.evaluation import Source, require_rowwise
 from canonpy.design.selection import Census, Options, Selection, select
 from canonpy.design.spec import Design, columns_of
-from canonpy.design.table import Table
+from canonpy.design.table import Table, is_unnamed
 from canonpy.errors import CanonpyError
 
 _MOST_EXPANDED_CELLS = 200_000_000
@@ -83,9 +83,8 @@ class Rows:
             counts = np.bincount(positions[train], minlength=len(self.table)).astype(float)
             training = Source(self.table, counts > 0, counts[counts > 0])
             factors = design.factors | {each.code: training.relearned(each) for each in stateful}
-            return build(design.products(), factors, Source(self.table, self.selection.keep))[
-                repeats
-            ]
+            matrix = build(design.products(), factors, Source(self.table, self.selection.keep))
+            return matrix[repeats]
 
         return replace(data, relearn=relearn)
 
@@ -185,7 +184,7 @@ class Sample:
         if isinstance(data, pd.Series):
             data = data.to_frame()
         unnamed = isinstance(data, np.ndarray | list) or (
-            isinstance(data, pd.DataFrame) and isinstance(data.columns, pd.RangeIndex)
+            isinstance(data, pd.DataFrame) and is_unnamed(data)
         )
         if self.design.text or not unnamed:
             return Table.of(data)

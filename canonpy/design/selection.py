@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from canonpy.core.arrays import Array, Mask
-from canonpy.design.table import Table, numbers_of
+from canonpy.core.arrays import Array, Indices, Mask
+from canonpy.design.table import Table, numbers_of, series_of
 from canonpy.errors import CanonpyError, check_choice, listing
 
 
@@ -88,31 +88,31 @@ def select(table: Table, columns: Sequence[str], options: Options) -> Selection:
     keep = np.ones(len(table), dtype=bool) if subset is None else subset.copy()
     offered, causes = int(np.count_nonzero(keep)), {}
 
-    def drop(cause: str, rows: Mask, is_missing: bool = True) -> None:
-        rows = rows if subset is None else rows & subset
-        if count := int(np.count_nonzero(rows)):
+    def drop(cause: str, rows: Indices, is_missing: bool = True) -> None:
+        rows = rows if subset is None else rows[subset[rows]]
+        if len(rows):
             if is_missing and options.missing == "raise":
                 raise CanonpyError(
-                    f"Column {cause!r} has {count} missing values, the first in row "
-                    f"{_row(table, rows)!r}. Fill them in, or pass missing='drop'."
+                    f"Column {cause!r} is missing in {len(rows)} of the rows, first in row "
+                    f"{table.label(rows[0])!r}. Fill it in, or pass missing='drop'."
                 )
-            causes[cause] = count
+            causes[cause] = len(rows)
             keep[rows] = False
 
-    suspects = _suspects(table, columns)
-    for name in suspects:
-        drop(name, table.column(name).isna().to_numpy() | _stored_nan(table.column(name)))
+    infinite = {}
+    for name in _suspects(table, columns):
+        gaps, infinite[name] = _gaps_and_infinities(table.column(name))
+        drop(name, gaps)
     weights = None
     if options.weights is not None:
         weights = _weights(table, options, subset)
-        drop(next(iter(options.columns), options.argument), np.isnan(weights))
-        drop("zero weight", weights == 0, is_missing=False)
-    for name in filter(table.is_plain, suspects):
-        values = table.column(name).to_numpy()
-        if (infinite := np.isinf(values) & keep).any():
+        drop(next(iter(options.columns), options.argument), np.flatnonzero(np.isnan(weights)))
+        drop("zero weight", np.flatnonzero(weights == 0), is_missing=False)
+    for name, rows in infinite.items():
+        if len(rows := rows[keep[rows]]):
             raise CanonpyError(
-                f"Column {name!r} has the infinite value {values[infinite][0]} in row "
-                f"{_row(table, infinite)!r}. Correct it, or replace it with NaN to drop the row."
+                f"Column {name!r} has the infinite value {table.column(name).iloc[rows[0]]} in row "
+                f"{table.label(rows[0])!r}. Correct it, or replace it with NaN to drop the row."
             )
     used = int(np.count_nonzero(keep))
     nobs = round(np.sum(weights, where=keep)) if weights is not None and options.frequency else used
@@ -138,10 +138,6 @@ def describe_causes(census: Census) -> str:
     return listing([f"{name} ({count})" for name, count in ranked], most=20)
 
 
-def _row(table: Table, rows: Mask) -> Any:
-    return table.frame.index[[int(rows.argmax())]].tolist()[0]
-
-
 def _suspects(table: Table, columns: Sequence[str]) -> list[str]:
     """Return the columns that may hold gaps. A finite sum clears one in a single quick pass."""
     plain = [name for name in columns if table.is_plain(name)]
@@ -151,12 +147,16 @@ def _suspects(table: Table, columns: Sequence[str]) -> list[str]:
     return [name for name in columns if name not in clear]
 
 
-def _stored_nan(column: pd.Series) -> Mask | bool:
-    """Mark NaN in a nullable column, where pandas may count only NA as missing."""
-    if column.dtype.kind != "f" or isinstance(column.dtype, np.dtype):
-        return False
-    stored: Mask = np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
-    return stored
+def _gaps_and_infinities(column: pd.Series) -> tuple[Indices, Indices]:
+    """Return the positions of each. In a nullable column, NaN is a gap as well as NA."""
+    if column.dtype.kind != "f":
+        infinite = column.isin([np.inf, -np.inf]) if column.dtype == object else []
+        return np.flatnonzero(column.isna()), np.flatnonzero(infinite)
+    plain = isinstance(column.dtype, np.dtype)
+    values = column.to_numpy() if plain else column.to_numpy(dtype=float, na_value=np.nan)
+    odd = np.flatnonzero(~np.isfinite(values))
+    gap = np.isnan(values[odd])
+    return odd[gap], odd[~gap]
 
 
 def _subset_mask(table: Table, subset: Any) -> Mask:
@@ -165,7 +165,7 @@ def _subset_mask(table: Table, subset: Any) -> Mask:
             f"subset must be a boolean mask or a list of index labels; got {subset!r}. For a "
             "condition, pass data.eval(condition)."
         )
-    values = pd.Series(subset if isinstance(subset, pd.Series) else list(subset))
+    values = series_of(subset)
     if pd.api.types.infer_dtype(values) == "boolean":
         flags = table.per_row(subset, "subset").astype("boolean")
         mask: Mask = flags.to_numpy(dtype=bool, na_value=False)
@@ -191,11 +191,11 @@ def _weights(table: Table, options: Options, subset: Mask | None) -> Array:
     if (bad := (weights < 0) | np.isinf(weights)).any():
         raise CanonpyError(
             f"{what} must be finite and not negative; found {weights[bad][0]:g} in row "
-            f"{_row(table, bad)!r}. Correct it, or use 0 to leave the row out."
+            f"{table.label(bad.argmax())!r}. Correct it, or use 0 to leave the row out."
         )
     if options.frequency and (bad := weights % 1 > 0).any():
         raise CanonpyError(
-            f"{what} must be whole numbers; found {weights[bad][0]:g} in row "
-            f"{_row(table, bad)!r}. Pass fractional weights as weights=."
+            f"{what} must be whole numbers; found {weights[bad][0]} in row "
+            f"{table.label(bad.argmax())!r}. Pass fractional weights as weights=."
         )
     return weights

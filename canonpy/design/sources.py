@@ -15,7 +15,7 @@ from canonpy.design.sample import Rows, Sample, weighting_of
 from canonpy.design.selection import Census, Options, select
 from canonpy.design.spec import Factor, Formula, quote
 from canonpy.design.survey import Numbers
-from canonpy.design.table import Table, common_index
+from canonpy.design.table import Table, common_index, is_unnamed
 from canonpy.errors import CanonpyError, check_count
 
 
@@ -37,24 +37,27 @@ def from_arrays(endog: Any, exog: Any, covariates: Any, options: Options) -> Dat
     """Read the sets from separate arrays or tables."""
     given = {"endog": endog, "exog": exog, "covariates": covariates}
     given = {what: part for what, part in given.items() if part is not None or what != "covariates"}
-    frames = [
-        _named(part, what, prefix)
+    tables = {
+        what: _named(part, what, prefix)
         for (what, part), prefix in zip(given.items(), "yxz", strict=False)
-    ]
-    for what, frame in zip(given, frames, strict=True):
-        if len(frame) != len(frames[0]):
+    }
+    n_rows = len(tables["endog"])
+    for what, table in tables.items():
+        if len(table) != n_rows:
             raise CanonpyError(
-                f"endog has {len(frames[0])} rows and {what} has {len(frame)}. Give each the same "
-                "rows, in the same order."
+                f"endog has {n_rows} rows and {what} has {len(table)}. Give each the same rows, in "
+                "the same order."
             )
-    index = common_index(given)
-    if index is not None:
-        frames = [frame.set_axis(index) for frame in frames]
-    names = [[str(name) for name in frame.columns.tolist()] for frame in frames]
+    index = common_index({what: table.frame for what, table in tables.items() if table.indexed})
+    labels = pd.RangeIndex(n_rows) if index is None else index
+    for table in tables.values():
+        table.frame.index = labels  # The table's own shallow copy.
+    frame = pd.concat([table.frame for table in reversed(tables.values())], axis=1)
+    names = [table.names for table in tables.values()]
     factors = {quote(name): Factor.of_column(name) for part in names for name in part}
     y, x, *z = ([(quote(name),) for name in part] for part in names)
     formula = checked("", factors, [z[0] if z else [], x, y])
-    return _read(formula, Table(pd.concat(frames[::-1], axis=1)), options)
+    return _read(formula, Table(frame, index is not None), options)
 
 
 def from_cov(text: str, cov: Any, nobs: int, means: Any) -> Data:
@@ -92,19 +95,19 @@ def _read(formula: Formula, table: Table, options: Options) -> Data:
     return Data(sample, moments, Rows(table, selection, design, moments))
 
 
-def _named(part: Any, what: str, prefix: str) -> pd.DataFrame:
-    if isinstance(part, Mapping) or (hasattr(part, "to_pandas") and len(part.shape) == 2):
-        return Table.of(part).frame
+def _named(part: Any, what: str, prefix: str) -> Table:
+    if isinstance(part, Mapping) or (hasattr(part, "to_pandas") and hasattr(part, "columns")):
+        return Table.of(part)
     if np.ndim(part) not in (1, 2):
         remedy = "For a formula, call CCA.from_formula()." if isinstance(part, str) else ""
         raise CanonpyError(
             f"{what} must be an array or table with a row for each observation; got "
             f"{type(part).__name__} of shape {np.shape(part)}. {remedy}"
         )
-    frame = pd.DataFrame(part, copy=False)
-    if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
-        frame = frame.set_axis([f"{prefix}{k + 1}" for k in range(frame.shape[1])], axis=1)
-    return frame
+    frame = pd.DataFrame(part.to_pandas() if hasattr(part, "to_pandas") else part, copy=False)
+    if is_unnamed(frame) or frame.columns.tolist() == [""]:  # Polars' name for no name.
+        frame.columns = pd.Index([f"{prefix}{k + 1}" for k in range(frame.shape[1])])
+    return Table(frame, isinstance(part, pd.Series | pd.DataFrame))
 
 
 def _numbers(values: Any, what: str) -> Array:

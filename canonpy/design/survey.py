@@ -45,7 +45,8 @@ class Levels:
     def in_order(self, factor: Factor, nobs: int) -> tuple[Level, ...]:
         """Return the levels that occur, if it is sound to make dummies of them."""
         self.refuse_misread(factor)
-        if len(self.counts) > min(max(nobs / 2, 5), MOST_LEVELS):
+        # Pairs of rows have half as many levels as rows, and more once some rows are dropped.
+        if len(self.counts) > min(max(nobs * 2 / 3, 5), MOST_LEVELS):
             raise _too_many(factor, len(self.counts), f" in {nobs} rows")
         if self.order is None:
             return tuple(sorted(self.counts))

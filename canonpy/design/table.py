@@ -16,9 +16,13 @@ _TRUE_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
 class Table:
-    """A DataFrame whose columns are found by their names as text."""
+    """A DataFrame whose columns are found by their names as text.
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    `indexed` says whether the user gave it its index, which a Series must then share.
+    """
+
+    def __init__(self, frame: pd.DataFrame, indexed: bool = True) -> None:
+        self.indexed = indexed
         # Under copy-on-write, this reference also keeps later edits away from us.
         self.frame = frame.copy(deep=False)
         self.names = [str(name) for name in frame.columns.tolist()]
@@ -32,9 +36,9 @@ class Table:
         if isinstance(data, pd.DataFrame):
             return cls(data)
         if isinstance(data, Mapping):
-            common_index({str(name): column for name, column in data.items()})
+            index = common_index({str(name): column for name, column in data.items()})
             try:
-                return cls(pd.DataFrame(dict(data), copy=False))
+                return cls(pd.DataFrame(dict(data), copy=False), index is not None)
             except ValueError as error:
                 raise CanonpyError(
                     f"The dict's values must be columns of one length: {error}."
@@ -49,7 +53,7 @@ class Table:
         for name, column in frame.select_dtypes("category").items():
             if not column.cat.ordered:
                 frame[name] = column.cat.reorder_categories(column.cat.categories.sort_values())
-        return cls(frame)
+        return cls(frame, indexed=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -71,7 +75,7 @@ class Table:
 
     def only(self, names: Sequence[str]) -> "Table":
         """Return the table without its other columns."""
-        return Table(self.frame.iloc[:, [self.position(name) for name in names]])
+        return Table(self.frame.iloc[:, [self.position(name) for name in names]], self.indexed)
 
     def is_plain(self, name: str) -> bool:
         """Say whether a column holds NumPy numbers."""
@@ -93,6 +97,10 @@ class Table:
                 pieces.extend(column.to_numpy()[:, None] for _, column in part.items())
         return pieces
 
+    def label(self, position: Any) -> Any:
+        """Return a row's label as a Python value, for messages."""
+        return self.frame.index[[position]].tolist()[0]
+
     def values(self, name: str, keep: Mask | None) -> pd.Series:
         """Return a column's complete rows as floats, booleans, categories, dates or objects."""
         column = self.column(name)
@@ -102,14 +110,24 @@ class Table:
         """Return an argument that is a column's name or has one entry for each row."""
         if isinstance(values, str):
             return self.column(values)
-        if isinstance(values, pd.Series) and len(values) == len(self):
-            common_index({"the data": self.frame, what: values})
-        elif np.ndim(values) != 1 or len(values) != len(self):
+        if np.ndim(values) != 1 or len(values) != len(self):
             raise CanonpyError(
                 f"{what} must name a column or have one entry for each of the {len(self)} rows "
                 f"passed in; got shape {np.shape(values)}."
             )
-        return values.to_pandas() if hasattr(values, "to_pandas") else pd.Series(values)
+        if self.indexed:
+            common_index({"the data": self.frame, what: values})
+        return series_of(values)
+
+
+def series_of(values: Any) -> pd.Series:
+    """Return one column of any library as a Series, without copying it."""
+    return pd.Series(values.to_pandas() if hasattr(values, "to_pandas") else values, copy=False)
+
+
+def is_unnamed(frame: pd.DataFrame) -> bool:
+    """Say whether a frame's columns have only the numbers that pandas gives by default."""
+    return frame.columns.equals(pd.RangeIndex(frame.shape[1]))
 
 
 def normalized(column: pd.Series) -> pd.Series:
@@ -130,6 +148,8 @@ def normalized(column: pd.Series) -> pd.Series:
 
 def numbers_of(column: pd.Series, what: str) -> Array:
     """Return a copy of a column as floats, with NaN where it is missing, or refuse it."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub":
+        return np.array(column, dtype=float)
     present = column.notna().to_numpy()
     given = normalized(column[present])
     if len(given) and given.dtype.kind not in "fiub":

@@ -1,0 +1,88 @@
+"""The table that these tests damage, and the comparisons that they share."""
+
+import tracemalloc
+
+import numpy as np
+import patsy
+import pytest
+from numpy.testing import assert_allclose
+from statsmodels.multivariate.cancorr import CanCorr
+
+import canonpy as cp
+
+PLAIN = "y1 + y2 ~ x1 + x2 + x3"
+STREAMED = [
+    PLAIN + " | age",
+    "y1 + flag ~ center(x1) * g + C(f) | h + age",
+    "y1 + y2 ~ standardize(np.log(dose)) + I(k ** 2) + center(center(x1) ** 2)",
+    "y1 + y2 ~ bs(k, knots=[50], lower_bound=0, upper_bound=99) + I(x2 > 0)",
+]
+
+
+def table(n=120, seed=0):
+    rng = np.random.default_rng(seed)
+    data = cp.datasets.simulate(n, [0.7, 0.4], 3, 2, rng=rng)
+    return data.assign(
+        age=rng.uniform(20, 70, n) + 2 * data.x1,
+        dose=np.exp(data.x2 / 2 + rng.normal(0, 0.3, n)),
+        k=rng.integers(0, 100, n),
+        g=rng.choice(["a", "b", "c"], n),
+        h=rng.choice(["u", "v"], n),
+        flag=data.y1 + rng.normal(size=n) > 0,
+        w=rng.uniform(0.2, 3, n),
+        f=rng.integers(1, 4, n),
+    )
+
+
+def with_gaps(data, **rows):
+    """Return a copy in which each named column is missing at some positions."""
+    at = np.arange(len(data))
+    return data.assign(**{name: data[name].mask(np.isin(at, each)) for name, each in rows.items()})
+
+
+def drifting():
+    """Return rows with gaps, means that drift, and a first level that comes last."""
+    data = table()
+    data["x1"] += data.index / 10
+    data["y1"] -= 5 * (data.index > 70)
+    data.loc[105:, "g"] = "A"
+    data.loc[20, ["w", "f"]] = 0
+    return with_gaps(data, x1=range(10, 14), y1=[0, 90], g=[40], flag=[41], w=[42])
+
+
+def model(formula, data, **options):
+    """Build a model whose formula sees the calling test's names."""
+    return cp.CCA.from_formula(formula, data, eval_env=1, **options)
+
+
+def fit(formula, data, **options):
+    return cp.CCA.from_formula(formula, data, eval_env=1, **options).fit()
+
+
+def assert_same(actual, expected, names=True, tolerance=1e-10):
+    assert actual.nobs == expected.nobs
+    if names:
+        assert (actual.x_names, actual.y_names) == (expected.x_names, expected.y_names)
+    for name in ("cancorr", "params", "bse"):
+        assert_allclose(getattr(actual, name), getattr(expected, name), tolerance, tolerance)
+
+
+def patsy_columns(side, data):
+    return patsy.dmatrix(side, data, return_type="dataframe").drop(columns="Intercept")
+
+
+def reference_cancorr(y, x):
+    return CanCorr(np.asarray(y, dtype=float), np.asarray(x, dtype=float)).cancorr
+
+
+def refused(pattern):
+    return pytest.raises(cp.CanonpyError, match=f"(?s){pattern}")
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
