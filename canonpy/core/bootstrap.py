@@ -61,38 +61,53 @@ class Spread:
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """What the usable resamples showed. `swapped` is the share in which a pair changed rank."""
+    """What the b usable resamples showed, with their s pairs matched to the fit's.
+
+    Attributes
+    ----------
+    cancorr, redundancy : (b, s) and (b, 4, s)
+    ranked : (b, s)
+        The correlations in each resample's own order. The k-th correlation is the k-th largest, so
+        its bias shows only here.
+    likeness : (s,)
+        The mean covariance of a resample's variates with the fit's.
+    swapped : (s,)
+        The share of resamples in which a pair changed rank.
+    """
 
     solution: Solution
     cancorr: Array
+    ranked: Array
     redundancy: Array
     coef: Spread
     loadings: Spread
+    likeness: Array
     swapped: Array
     n_degenerate: int
 
     def std_err(self, what: str) -> Array:
-        """Return the standard deviation of one statistic over the resamples."""
+        """Return the standard error of one statistic."""
         values = getattr(self, what)
-        return values.sd if isinstance(values, Spread) else np.std(values, axis=0, ddof=1)
+        if isinstance(values, Spread):
+            # Unit variance shortens each resample that turns from the fit, which hides its spread.
+            return values.sd / np.minimum(self.likeness, 1.0)
+        return np.asarray(np.std(values, axis=0, ddof=1))
 
     def corrected_cancorr(self) -> Array:
         """Return the correlations less their bias."""
-        corrected, _ = _corrected(self.solution.cancorr, self.cancorr, 0.0)
-        return corrected
+        return self.interval("cancorr", 0.0)[0]
 
     def interval(self, what: str, critical: float) -> tuple[Array, Array]:
         """Return normal intervals; those of correlations and shares are corrected for bias."""
         if what == "cancorr":
-            return _corrected(self.solution.cancorr, self.cancorr, critical)
+            return _corrected(self.solution.cancorr, self.ranked, self.cancorr, critical)
         if what == "redundancy":  # The root of a mean squared correlation behaves like one.
-            roots = np.sqrt(self.solution.redundancy()), np.sqrt(self.redundancy)
-            lower, upper = _corrected(*roots, critical)
+            roots = np.sqrt(self.redundancy)
+            lower, upper = _corrected(np.sqrt(self.solution.redundancy()), roots, roots, critical)
             return lower**2, upper**2
-        spread: Spread = getattr(self, what)
-        limit, half_width = 1.0 if what == "loadings" else np.inf, critical * spread.sd
-        lower, upper = spread.estimate - half_width, spread.estimate + half_width
-        return np.maximum(lower, -limit), np.minimum(upper, limit)
+        estimate, half_width = self.solution.stacked(what), critical * self.std_err(what)
+        limit = 1.0 if what == "loadings" else np.inf
+        return np.maximum(estimate - half_width, -limit), np.minimum(estimate + half_width, limit)
 
 
 def run(
@@ -108,7 +123,7 @@ def run(
     coef, loadings = Spread(solution.stacked("coef")), Spread(solution.stacked("loadings"))
     # Times any coefficients, this gives their variates' covariances with the fit's variates.
     probe = (loadings.estimate * solution.stacked("sd")[:, None]).T
-    cancorr, shares, swapped = [], [], np.zeros(len(probe))
+    cancorr, ranked, shares, swapped = [], [], [], np.zeros(len(probe))
     for batch in batches(n_resamples, 2 * max(n_rows, probe.shape[1] * len(probe) * 4)):
         refits = refit(_counts(n_rows, clusters, batch.stop - batch.start, rng))
         order, signs = _match(probe @ refits.coef)
@@ -117,8 +132,8 @@ def run(
         coef.add(refits.coef @ align)
         loadings.add(refits.loadings @ align)
         swapped += np.sum(order != np.arange(len(probe)), axis=0)
-        # The k-th correlation is the k-th largest, so its bias shows only in the unmatched order.
-        cancorr.append(refits.cancorr)
+        ranked.append(refits.cancorr)
+        cancorr.append(np.take_along_axis(refits.cancorr, order, axis=1))
         shares.append(redundancy(refits.loadings, refits.cross_loadings, len(solution.x.sd)))
         shares[-1] = shares[-1] @ np.abs(align)
         tick(batch.stop - batch.start)
@@ -128,9 +143,16 @@ def run(
             "rare level or value, or had too few distinct rows. Merge rare levels or use fewer "
             "variables."
         )
-    draws = np.concatenate(cancorr), np.concatenate(shares)
     return Bootstrap(
-        solution, *draws, coef, loadings, swapped / coef.count, n_resamples - coef.count
+        solution=solution,
+        cancorr=np.concatenate(cancorr),
+        ranked=np.concatenate(ranked),
+        redundancy=np.concatenate(shares),
+        coef=coef,
+        loadings=loadings,
+        likeness=np.diag(probe @ (coef.estimate + coef.bias)) / 2,
+        swapped=swapped / coef.count,
+        n_degenerate=n_resamples - coef.count,
     )
 
 
@@ -149,6 +171,7 @@ def classical_refitter(fit: Classical, data: Dataset) -> Refitter:
 
     def refit(counts: Array) -> Refits:
         gram = grams(counts)
+        gram /= gram[:, :1, :1].copy()  # Resamples differ in their total weight.
         # The jitter lets a covariate that a resample lacks drop out, which harms nothing.
         slopes = np.linalg.solve(gram[:, :c, :c] + 1e-11 * np.eye(c), gram[:, :c, c:])
         cov = gram[:, c:, c:] - gram[:, c:, :c] @ slopes
@@ -195,10 +218,12 @@ def ridge_refitter(fit: ridge.Ridge, data: Dataset) -> Refitter:
     return refit
 
 
-def _corrected(estimate: Array, draws: Array, critical: float) -> tuple[Array, Array]:
+def _corrected(
+    estimate: Array, for_bias: Array, for_spread: Array, critical: float
+) -> tuple[Array, Array]:
     """Return the bias-corrected normal interval on Fisher's scale."""
-    z = fisher_z(draws)
-    return z_interval(2 * fisher_z(estimate) - z.mean(axis=0), critical * z.std(axis=0, ddof=1))
+    centre = 2 * fisher_z(estimate) - fisher_z(for_bias).mean(axis=0)
+    return z_interval(centre, critical * fisher_z(for_spread).std(axis=0, ddof=1))
 
 
 def _counts(n_rows: int, clusters: Clusters | None, size: int, rng: np.random.Generator) -> Array:

@@ -4,18 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
-from canonpy.core.arrays import Array, Indices, Tick, batches, column_norms, transposed
-from canonpy.core.classical import Classical
+from canonpy.core.arrays import Array, Indices, Tick, batches, reciprocal, transposed
 from canonpy.core.dataset import Dataset
+from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Layout
-from canonpy.core.ridge import Ridge, whiten
-from canonpy.core.solution import Solution
+from canonpy.core.ridge import Penalty, Ridge, whiten
 from canonpy.core.tuning import Search
-from canonpy.errors import CanonpyError
-
-_ROWS_PER_WEIGHT_CLASS = 10
 
 
 @dataclass(frozen=True)
@@ -31,60 +26,6 @@ class Permutation:
         # Rounding must not decide whether an arrangement that ties with the data counts.
         reached = ~(self.null < self.observed - 1e-10 * np.abs(self.observed))
         return np.maximum.accumulate((1 + reached.sum(axis=0)) / (1 + len(self.null)))
-
-
-@dataclass(frozen=True)
-class Exchangeable:
-    """Both sets' residuals as m rows that may be shuffled within blocks.
-
-    `rows` says which of the data's rows each stands for.
-    """
-
-    x: Array
-    y: Array
-    rows: Indices
-    blocks: Indices | None
-
-    @classmethod
-    def of(cls, solution: Solution, data: Dataset, blocks: Indices | None) -> "Exchangeable":
-        """Residualize the rows.
-
-        Least-squares residuals are correlated, so with covariates or weights they give way to
-        Theil's (1965): one row fewer for each column regressed out, and uncorrelated.
-        """
-        x, y = (solution.residuals(side, data.matrix) for side in (solution.x, solution.y))
-        rows, weights = np.arange(len(data)), data.row_weights / data.row_weights.mean()
-        weighted = np.ptp(weights) > 0
-        if len(solution.covariates) or weighted:
-            root = np.sqrt(weights)[:, None]
-            nuisance = data.matrix[:, solution.covariates] - solution.covariate_mean
-            basis = np.linalg.qr(np.hstack([root, nuisance * root]))[0]
-            spent = linalg.qr(basis.T, mode="r", pivoting=True)[1][: basis.shape[1]]
-            rows = np.delete(rows, spent)
-            left, values, right = np.linalg.svd(basis[spent])
-            spill = basis[rows] @ (right.T / (1 + values)) @ left.T
-            x, y = (each[rows] - spill @ each[spent] for each in (x * root, y * root))
-        if blocks is not None:
-            blocks = blocks[rows]
-        if weighted:
-            blocks = _weight_classes(weights[rows], blocks)
-        if blocks is not None and np.bincount(blocks).max() < 2:
-            raise CanonpyError(
-                "Every block holds one row, so nothing can be shuffled. Rows are exchanged within "
-                "blocks: give the same label to rows that are interchangeable."
-            )
-        return cls(x, y, rows, blocks)
-
-    def shuffles(self, size: int, rng: np.random.Generator) -> Indices:
-        """Draw permutations that keep each row in its block: (size, m)."""
-        m = len(self.rows)
-        if self.blocks is None:
-            identity = np.tile(np.arange(m), (size, 1))
-            return rng.permuted(identity, axis=1, out=identity)
-        shuffled = np.empty((size, m), dtype=int)
-        keys = self.blocks + rng.random((size, m)) / 2
-        shuffled[:, np.argsort(self.blocks, kind="stable")] = np.argsort(keys, axis=1)
-        return shuffled
 
 
 @dataclass(frozen=True)
@@ -106,10 +47,14 @@ def run(
     return Permutation(statistic.compute(np.arange(len(data.rows))[None])[0], np.concatenate(null))
 
 
-def wilks(fit: Classical, data: Exchangeable) -> Statistic:
-    """Step k: minus the log of Wilks' lambda between the variates from k onward."""
-    a, b = fit.bases()
-    u, v = data.x @ a, data.y @ b
+def wilks(data: Exchangeable, n_pairs: int) -> Statistic:
+    """Step k: minus the log of Wilks' lambda between the variates from k onward, studentized.
+
+    Shuffling also breaks up rows that are far out in both sets at once, so with heavy tails the
+    plain statistic rejects pairs that are uncorrelated. Dividing it by the mean product of the two
+    sets' squared distances mends that, and is near 1 for sets that are independent.
+    """
+    u, v = _variates(data, Penalty(0, 0, True), 1, n_pairs)
 
     def step(cross: Array) -> Array:
         gram = transposed(cross) @ cross
@@ -118,20 +63,25 @@ def wilks(fit: Classical, data: Exchangeable) -> Statistic:
         most = 30.0 * gram.shape[1]
         return np.asarray(np.where(sign > 0, np.minimum(-log_wilks, most), most))
 
-    return _stepwise(u / column_norms(u), v / column_norms(v), len(fit.solution.cancorr), step)
+    plain = _stepwise(u, v, n_pairs, step)
+    far_x, far_y = (_trailing_means(each**2)[:, :n_pairs] for each in (u, v))
+
+    def compute(shuffles: Indices) -> Array:
+        spread = len(u) * np.einsum("bik,ik->bk", np.take(far_x, shuffles, axis=0), far_y)
+        return plain.compute(shuffles) * reciprocal(spread)
+
+    return Statistic(compute, plain.cells)
 
 
 def penalized(fit: Ridge, data: Exchangeable, df: int) -> Statistic:
     """Step k: the largest penalized correlation once the first k - 1 directions are removed."""
-    u = whiten(data.x, df, fit.penalty.x, fit.penalty.standardize).vectors
-    v = whiten(data.y, df, fit.penalty.y, fit.penalty.standardize).vectors
-    left, _, right = np.linalg.svd(u.T @ v)
+    n_pairs = len(fit.penalized)
 
     def step(cross: Array) -> Array:
         largest: Array = np.linalg.eigvalsh(transposed(cross) @ cross)[:, -1]
         return np.sqrt(np.maximum(largest, 0.0))
 
-    return _stepwise(u @ left, v @ right.T, len(fit.penalized), step)
+    return _stepwise(*_variates(data, fit.penalty, df, n_pairs), n_pairs, step)
 
 
 def retuned(later: Statistic, search: Search, data: Exchangeable) -> Statistic:
@@ -153,6 +103,18 @@ def retuned(later: Statistic, search: Search, data: Exchangeable) -> Statistic:
     return Statistic(compute, max(later.cells, 100_000))
 
 
+def _variates(data: Exchangeable, penalty: Penalty, df: int, n_pairs: int) -> tuple[Array, Array]:
+    """Return the residuals' variates along all directions, padded for pairs that blocks took."""
+    u = whiten(data.x, df, penalty.x, penalty.standardize).vectors
+    v = whiten(data.y, df, penalty.y, penalty.standardize).vectors
+    left, _, right = np.linalg.svd(u.T @ v)
+    u, v = (
+        np.pad(each, ((0, 0), (0, max(n_pairs - each.shape[1], 0))))
+        for each in (u @ left, v @ right.T)
+    )
+    return u, v
+
+
 def _stepwise(u: Array, v: Array, n_pairs: int, step: Callable[[Array], Array]) -> Statistic:
     """Shuffle the narrower set's variates, and apply `step` to the trailing cross-products."""
     swapped = u.shape[1] < v.shape[1]
@@ -170,18 +132,6 @@ def _stepwise(u: Array, v: Array, n_pairs: int, step: Callable[[Array], Array]) 
     return Statistic(compute, narrow.size)
 
 
-def _weight_classes(weights: Array, blocks: Indices | None) -> Indices:
-    """Split the blocks into classes of like weight.
-
-    A sampling weight scales a row in both sets at once. Shuffling across unlike weights would
-    break that link, narrow the null distribution and reject too often.
-    """
-    blocks = np.zeros(len(weights), dtype=int) if blocks is None else blocks
-    order = np.lexsort((weights, blocks))
-    classes, label, size = np.empty(len(order), dtype=int), 0, 0
-    for previous, row in zip(np.roll(order, 1), order, strict=True):
-        full = size >= _ROWS_PER_WEIGHT_CLASS and weights[row] != weights[previous]
-        if full or blocks[row] != blocks[previous]:
-            label, size = label + 1, 0
-        classes[row], size = label, size + 1
-    return classes
+def _trailing_means(values: Array) -> Array:
+    """Return, in column k, the mean of columns k onward."""
+    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1] / np.arange(values.shape[1], 0, -1)

@@ -11,6 +11,7 @@ from canonpy.core.arrays import Array, Indices, generator
 from canonpy.core.bootstrap import Refitter
 from canonpy.core.dataset import Clusters, Dataset
 from canonpy.core.folds import make_folds
+from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Moments
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
@@ -243,7 +244,8 @@ class Results(ABC):
         ----------
         n_resamples : int
         blocks : column name or array_like, optional
-            Rows are exchanged only with rows of the same block.
+            Rows are exchanged only with rows of the same block, so the test is of the association
+            within blocks.
         rng : int or Generator, optional
 
         Returns
@@ -260,7 +262,7 @@ class Results(ABC):
                 "blocks= to shuffle within them."
             )
         codes = None if blocks is None else rows.codes(blocks, "blocks")[rows.repeats()]
-        data = permutation.Exchangeable.of(self._solution, rows.observations(), codes)
+        data = Exchangeable.of(self._solution, rows.observations(), codes)
         statistic, name = self._permutation_statistic(data)
         with progress(n_resamples, "Permutation test", "permutations") as tick:
             test = permutation.run(data, statistic, n_resamples, generator(rng), tick)
@@ -323,9 +325,7 @@ class Results(ABC):
         """Return the way to refit bootstrap resamples."""
 
     @abstractmethod
-    def _permutation_statistic(
-        self, data: permutation.Exchangeable
-    ) -> tuple[permutation.Statistic, str]:
+    def _permutation_statistic(self, data: Exchangeable) -> tuple[permutation.Statistic, str]:
         """Return the permutation test's statistic and its name."""
 
     @abstractmethod

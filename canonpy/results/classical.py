@@ -8,6 +8,7 @@ import pandas as pd
 from canonpy.core import bootstrap, classical, correlations, permutation, significance
 from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
+from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Moments
 from canonpy.core.solution import Solution
 from canonpy.design.hypotheses import restrictions
@@ -377,10 +378,8 @@ class CCAResults(Results):
     def _refitter(self, data: Dataset) -> bootstrap.Refitter:
         return bootstrap.classical_refitter(self._inference.fit, data)
 
-    def _permutation_statistic(
-        self, data: permutation.Exchangeable
-    ) -> tuple[permutation.Statistic, str]:
-        return permutation.wilks(self._inference.fit, data), "-log Wilks' lambda"
+    def _permutation_statistic(self, data: Exchangeable) -> tuple[permutation.Statistic, str]:
+        return permutation.wilks(data, self.n_pairs), "studentized -log Wilks"
 
     def _learn(self, train: Dataset, rows: Indices) -> Solution:
         return classical.solve(train.moments(), train.layout).solution

@@ -8,6 +8,7 @@ import pandas as pd
 from canonpy.core import bootstrap, permutation, ridge
 from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
+from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Moments
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
@@ -151,9 +152,7 @@ class RegularizedCCAResults(Results):
     def _refitter(self, data: Dataset) -> bootstrap.Refitter:
         return bootstrap.ridge_refitter(self._fit, data)
 
-    def _permutation_statistic(
-        self, data: permutation.Exchangeable
-    ) -> tuple[permutation.Statistic, str]:
+    def _permutation_statistic(self, data: Exchangeable) -> tuple[permutation.Statistic, str]:
         df = self.nobs - 1 - len(self._solution.covariates)
         statistic = permutation.penalized(self._fit, data, df)
         if self._search is None:

@@ -70,7 +70,7 @@ class BootstrapResults(Printable):
             )
 
     def std_err(self, what: str = "params") -> pd.Series:
-        """Return a statistic's standard deviation over the resamples.
+        """Return a statistic's standard error.
 
         Parameters
         ----------
@@ -249,6 +249,8 @@ class PermutationResults(Printable):
             Grid.of("Tests that this pair and all later ones are zero", table, columns, "pair"),
         ]
         note = "Each step removes the earlier pairs before shuffling (Winkler et al. 2020)."
+        if blocks:
+            note += " Only the association within blocks is tested."
         return Summary("Stepwise Permutation Test", [*parts, Notes([note, *self._notes])])
 
     def plot(self, pair: int = 1, ax: "Axes | None" = None) -> "Axes":

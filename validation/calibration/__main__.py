@@ -4,6 +4,7 @@ import argparse
 
 from validation.calibration import experiments
 from validation.calibration.populations import Population
+from validation.markdown import heading, row
 
 ANALYTIC = ["conditional", "asymptotic", "robust"]
 COVERAGE = [
@@ -24,23 +25,15 @@ SIZE = [
     (("normal", 500, 5), ["conditional", "robust", "permutation"]),
     (("normal", 60, 10), ["conditional", "robust", "permutation"]),
     (("t6", 500, 0), ["conditional", "robust", "permutation"]),
-    (("t6", 500, 5), ["robust"]),
+    (("t6", 500, 5), ["robust", "permutation"]),
+    (("t6", 60, 10), ["robust", "permutation"]),
     (("weighted", 500, 0), ["conditional", "robust", "permutation"]),
+    (("weighted", 500, 5), ["robust", "permutation"]),
     (("clustered", 500, 0), ["conditional", "cluster", "permutation"]),
-    (("clustered", 500, 5), ["cluster"]),
+    (("clustered", 500, 5), ["cluster", "permutation"]),
     (("clustered", 250, 0), ["cluster"]),
 ]
 TESTS = {"conditional": "Rao's F", "robust": "robust rank", "cluster": "cluster rank"}
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def percent(rate):

@@ -41,7 +41,7 @@ def fit(model, method, population):
 
 
 def coverage(population: Population, method, samples):
-    """Return how often 95% intervals cover pair 1's coefficients, and the first two correlations."""
+    """Return how often 95% intervals cover pair 1's coefficients and the first two correlations."""
     rng, true = generator("coverage", population, method), truth(population.structure)
     cov, n_x = covariance(population.structure)
     coef, rho = true.params.loc[1].to_numpy(), true.cancorr.to_numpy()[:2]

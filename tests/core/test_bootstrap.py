@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import canonpy as cp
+from canonpy.core import bootstrap
+from tests.samples import FORMULA, exactly, fit, study, wide
+
+
+@pytest.mark.parametrize("penalties", [None, (0.5, 0.1)])
+@pytest.mark.parametrize("covariates", ["", " | z"])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_each_refit_equals_a_fit_of_the_resampled_rows(penalties, covariates, weights):
+    def fitted(data):
+        model = cp.CCA.from_formula(FORMULA + covariates, data, weights=weights)
+        return model.fit() if penalties is None else model.fit_regularized(*penalties)
+
+    data = study(50)
+    results, drawn = fitted(data), np.random.default_rng(0).integers(50, size=(3, 50))
+    counts = np.array([np.bincount(rows, minlength=50) for rows in drawn], dtype=float)
+    refits = results._refitter(results._rows.observations())(counts)
+    for k, rows in enumerate(drawn):
+        expected = fitted(data.iloc[rows])._solution
+        signs = np.sign(np.sum(expected.stacked("coef") * refits.coef[k], axis=0))
+        assert_allclose(refits.cancorr[k], expected.cancorr, atol=1e-8)
+        for name in ("coef", "loadings", "cross_loadings"):
+            assert_allclose(getattr(refits, name)[k] * signs, expected.stacked(name), atol=1e-7)
+
+
+@pytest.mark.parametrize("design", [{}, {"groups": "g", "strata": "h"}])
+def test_errors_approach_the_sandwich(design):
+    data = study(4000, cancorr=(0.8, 0.5, 0.3)).assign(g=np.arange(4000) % 100)
+    data["h"] = data.g % 50
+    model = cp.CCA.from_formula(FORMULA + " | z", data, weights="w")
+    results = model.fit("cluster" if design else "robust", **design)
+    resampled = results.bootstrap(1500, rng=0)
+    # The Monte Carlo error of a standard deviation is 1.8% at 1,500 resamples.
+    assert_allclose(resampled.std_err("params")[1], results.bse[1], rtol=0.08)
+    assert_allclose(resampled.std_err("cancorr"), results.cancorr_table().std_err, rtol=0.08)
+
+
+def test_pairs_are_matched_and_swaps_reported():
+    tied = fit(exactly(400, (0.9, 0.5, 0.49))).bootstrap(300, rng=0)
+    assert tied.swapped[1] == 0
+    assert tied.swapped[2] > 0.05
+    assert tied.std_err("loadings")[1].max() < 0.1  # Unmatched signs would give about 0.5.
+
+
+def test_matching_is_the_best_assignment():
+    from scipy.optimize import linear_sum_assignment
+
+    similarity = np.random.default_rng(0).normal(size=(200, 4, 4))
+    order, signs = bootstrap._match(similarity)
+    for k, each in enumerate(similarity):
+        rows, columns = linear_sum_assignment(np.abs(each), maximize=True)
+        assert order[k].tolist() == columns.tolist()
+        assert signs[k].tolist() == np.sign(each[rows, columns]).tolist()
+
+
+def test_the_upward_bias_is_corrected():
+    results = fit(study(60, cancorr=(0.3,)))
+    resampled = results.bootstrap(500, rng=0)
+    assert resampled.cancorr[1] < results.cancorr[1] - 0.05
+    lower, upper = resampled.conf_int("cancorr").loc[1]
+    assert lower <= resampled.cancorr[1] <= upper
+
+
+@pytest.mark.parametrize("what", ["cancorr", "params", "loadings", "redundancy"])
+def test_the_same_seed_gives_the_same_intervals(what):
+    results = fit(study())
+    one, two, other = (results.bootstrap(50, rng=rng) for rng in (1, np.random.default_rng(1), 2))
+    pd.testing.assert_frame_equal(one.conf_int(what), two.conf_int(what))
+    assert not one.conf_int(what).equals(other.conf_int(what))
+    assert one.std_err(what).index.equals(one.conf_int(what).index)
+
+
+def test_frequency_weights_equal_repeated_rows():
+    data = study()
+    weighted, repeated = fit(data, freq_weights="f"), fit(data.loc[data.index.repeat(data.f)])
+    assert_allclose(*(each.bootstrap(50, rng=0).conf_int() for each in (weighted, repeated)))
+
+
+def test_resamples_that_lose_a_rare_level_are_counted():
+    data = study().assign(kind=["rare"] * 2 + ["usual"] * 118)
+    with pytest.warns(cp.CanonpyWarning, match="degenerate"):
+        resampled = fit(data, FORMULA + " + kind").bootstrap(1000, rng=0)
+    assert resampled.n_degenerate / 1000 == pytest.approx((118 / 120) ** 120, abs=0.035)
+    assert f"{resampled.n_degenerate} degenerate" in str(resampled.summary())
+    assert np.isfinite(resampled.conf_int()).all(axis=None)
+
+
+def test_mostly_degenerate_resamples_are_refused():
+    with pytest.raises(cp.CanonpyError, match="degenerate"):
+        fit(study(8)).bootstrap(100, rng=0)
+
+
+def test_a_wide_fit_is_resampled():
+    x, y = wide()
+    results = cp.CCA(y, x).fit_regularized(1, 1, n_pairs=2)
+    bounds = results.bootstrap(60, rng=0).conf_int("loadings").loc[1, "x"]
+    assert results.x_loadings[1].between(bounds.lower, bounds.upper).all()
