@@ -240,9 +240,10 @@ def _counts(n_rows: int, clusters: Clusters | None, size: int, rng: np.random.Ge
 
 
 def _tally(drawn: Indices, n_units: int) -> Array:
+    counts = np.zeros((len(drawn), n_units))
     drawn += n_units * np.arange(len(drawn))[:, None]
-    counts = np.bincount(drawn.ravel(), minlength=len(drawn) * n_units)
-    return counts.reshape(-1, n_units).astype(float)
+    np.add.at(counts.reshape(-1), drawn.reshape(-1), 1.0)
+    return counts
 
 
 def _gram_maker(rows: Array) -> Callable[[Array], Array]:

@@ -54,7 +54,9 @@ def wilks(data: Exchangeable, n_pairs: int) -> Statistic:
     plain statistic rejects pairs that are uncorrelated. Dividing it by the mean product of the two
     sets' squared distances mends that, and is near 1 for sets that are independent.
     """
-    u, v = _variates(data, Penalty(0, 0, True), 1, n_pairs)
+    fixed, moving = _variates(data, Penalty(0, 0, True), 1, n_pairs)
+    far = (_from_k_onward(len(fixed), n_pairs) @ fixed**2) * len(moving)
+    later = _from_k_onward(moving.shape[1], n_pairs)
 
     def step(cross: Array) -> Array:
         gram = transposed(cross) @ cross
@@ -63,25 +65,27 @@ def wilks(data: Exchangeable, n_pairs: int) -> Statistic:
         most = 30.0 * gram.shape[1]
         return np.asarray(np.where(sign > 0, np.minimum(-log_wilks, most), most))
 
-    plain = _stepwise(u, v, n_pairs, step)
-    far_x, far_y = (_trailing_means(each**2)[:, :n_pairs] for each in (u, v))
-
     def compute(shuffles: Indices) -> Array:
-        spread = len(u) * np.einsum("bik,ik->bk", np.take(far_x, shuffles, axis=0), far_y)
-        return plain.compute(shuffles) * reciprocal(spread)
+        moved = np.take(moving, shuffles, axis=0)
+        plain = _stepwise(fixed @ moved, n_pairs, step)
+        return plain * reciprocal(np.einsum("bkj,kj->bk", far @ np.square(moved, out=moved), later))
 
-    return Statistic(compute, plain.cells)
+    return Statistic(compute, 2 * moving.size)
 
 
 def penalized(fit: Ridge, data: Exchangeable, df: int) -> Statistic:
     """Step k: the largest penalized correlation once the first k - 1 directions are removed."""
     n_pairs = len(fit.penalized)
+    fixed, moving = _variates(data, fit.penalty, df, n_pairs)
 
     def step(cross: Array) -> Array:
         largest: Array = np.linalg.eigvalsh(transposed(cross) @ cross)[:, -1]
         return np.sqrt(np.maximum(largest, 0.0))
 
-    return _stepwise(*_variates(data, fit.penalty, df, n_pairs), n_pairs, step)
+    def compute(shuffles: Indices) -> Array:
+        return _stepwise(fixed @ np.take(moving, shuffles, axis=0), n_pairs, step)
+
+    return Statistic(compute, moving.size)
 
 
 def retuned(later: Statistic, search: Search, data: Exchangeable) -> Statistic:
@@ -104,34 +108,25 @@ def retuned(later: Statistic, search: Search, data: Exchangeable) -> Statistic:
 
 
 def _variates(data: Exchangeable, penalty: Penalty, df: int, n_pairs: int) -> tuple[Array, Array]:
-    """Return the residuals' variates along all directions, padded for pairs that blocks took."""
+    """Return all variates of the wider set as rows, and of the narrower, which moves, as columns.
+
+    Zeros stand in for pairs that do not vary within the blocks.
+    """
     u = whiten(data.x, df, penalty.x, penalty.standardize).vectors
     v = whiten(data.y, df, penalty.y, penalty.standardize).vectors
     left, _, right = np.linalg.svd(u.T @ v)
-    u, v = (
+    narrow, wide = (
         np.pad(each, ((0, 0), (0, max(n_pairs - each.shape[1], 0))))
-        for each in (u @ left, v @ right.T)
+        for each in sorted((u @ left, v @ right.T), key=np.size)
     )
-    return u, v
+    return np.ascontiguousarray(wide.T), np.ascontiguousarray(narrow)
 
 
-def _stepwise(u: Array, v: Array, n_pairs: int, step: Callable[[Array], Array]) -> Statistic:
-    """Shuffle the narrower set's variates, and apply `step` to the trailing cross-products."""
-    swapped = u.shape[1] < v.shape[1]
-    wide, narrow = (v, u) if swapped else (u, v)
-    wide, narrow = np.ascontiguousarray(wide.T), np.ascontiguousarray(narrow)
-
-    def compute(shuffles: Indices) -> Array:
-        if not swapped:  # Moving y by the inverse pairs the same rows as moving x.
-            inverse = np.empty_like(shuffles)
-            np.put_along_axis(inverse, shuffles, np.arange(len(narrow))[None], axis=1)
-            shuffles = inverse
-        cross = wide @ np.take(narrow, shuffles, axis=0)
-        return np.stack([step(cross[:, k:, k:]) for k in range(n_pairs)], axis=1)
-
-    return Statistic(compute, narrow.size)
+def _stepwise(cross: Array, n_pairs: int, step: Callable[[Array], Array]) -> Array:
+    """Apply `step` to the cross-products of the variates from k onward, for each k."""
+    return np.stack([step(cross[:, k:, k:]) for k in range(n_pairs)], axis=1)
 
 
-def _trailing_means(values: Array) -> Array:
-    """Return, in column k, the mean of columns k onward."""
-    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1] / np.arange(values.shape[1], 0, -1)
+def _from_k_onward(size: int, n_pairs: int) -> Array:
+    """Return the matrix whose row k averages entries k onward."""
+    return np.triu(np.ones((n_pairs, size))) / (size - np.arange(n_pairs))[:, None]

@@ -20,7 +20,8 @@ def test_each_step_is_the_studentized_wilks_lambda_of_the_remaining_variates(for
     values = results._permutation_statistic(data)[0].compute(shuffles)
     for shuffle, steps in zip(shuffles, values, strict=True):
         for k, value in enumerate(steps):
-            u, v = (data.x @ a[:, k:])[shuffle], data.y @ b[:, k:]
+            u, v = sorted((data.x @ a[:, k:], data.y @ b[:, k:]), key=np.size)
+            u = u[shuffle]
             wilks = cp.CCA(v, u).fit().sequential_tests().value[1]
             spread = np.mean(u**2, axis=1) @ np.mean(v**2, axis=1) * 40 / 39**2
             assert value == pytest.approx(-np.log(wilks) / spread)

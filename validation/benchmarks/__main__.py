@@ -1,0 +1,21 @@
+"""Print the benchmark tables as Markdown: python -m validation.benchmarks [--only NAME]."""
+
+import argparse
+
+from validation.benchmarks import fits, ridge, scale, small
+
+TABLES = {
+    "fits": fits.beside_peers,
+    "rows": fits.by_rows,
+    "small": small.beside_peers,
+    "ridge": ridge.beside_a_loop,
+    "wide": ridge.by_variables,
+    "chunks": scale.chunks,
+    "dask": scale.cluster,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
+    for name in parser.parse_args().only:
+        TABLES[name]()
