@@ -38,7 +38,8 @@ def mardia(table: pd.DataFrame) -> Grid:
 def outliers(table: pd.DataFrame, total: int) -> Grid:
     """Format the most distant rows."""
     columns = {"distance": ("squared distance", fixed(2)), "pvalue": ("adjusted P", pvalue)}
-    return Grid.of(f"Mahalanobis outliers: {len(table)} of {total}", table, columns, "row")
+    which = "" if len(table) == total else f": the farthest {len(table)} of {total}"
+    return Grid.of(f"Outliers by Mahalanobis distance{which}", table, columns, "row")
 
 
 def pairs(table: pd.DataFrame) -> Grid:

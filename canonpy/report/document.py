@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
 Format = Callable[[float], str]
 MISSING = "."
+STAR = "*"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Grid:
         header = [corner, *(heading for heading, _ in columns.values())]
         return cls(title, header, [str(label) for label in frame.index.tolist()], cells)
 
+    @cached_property
+    def widths(self) -> list[int]:
+        """The characters that each column after the labels takes, with the gap before it."""
+        return [max(map(len, each)) + 2 for each in zip(self.header[1:], *self.cells, strict=True)]
+
+    def panels(self, room: int) -> list[slice]:
+        """Split the columns after the labels into runs that fit within so many characters."""
+        starts = [0]
+        for end in range(1, len(self.widths)):
+            if sum(self.widths[starts[-1] : end + 1]) > room:
+                starts.append(end)
+        return list(map(slice, starts, [*starts[1:], None]))
+
 
 @dataclass(frozen=True)
 class Notes:
@@ -73,18 +88,24 @@ def pvalue(value: float) -> str:
     return "<0.0001" if value < 1e-4 else fixed(4)(value)
 
 
-def significant(value: float) -> str:
-    """Format a value to four significant digits."""
-    return MISSING if math.isnan(value) else f"{value:z#.4g}".rstrip(".")
+def significant(value: float, digits: int = 4) -> str:
+    """Format a value to so many significant digits."""
+    return MISSING if math.isnan(value) else f"{value:z#.{digits}g}".rstrip(".")
 
 
 def in_scale(values: Sequence[float], decimals: Iterable[int]) -> list[str]:
     """Format a coefficient, its error and other values in its units, so that all keep digits."""
-    ordinary = 0.01 <= values[1] < 1e5 and 0.1 <= max(abs(values[0]), values[1]) < 1e5
-    return [
-        f"{value:.{places}f}" if ordinary and 0.001 <= abs(value) < 1e6 else significant(value)
-        for value, places in zip(values, decimals, strict=True)
-    ]
+    size, error = abs(values[0]), values[1]
+    ordinary = 0.01 <= error < 1e5 and 0.1 <= max(size, error) < 1e5
+
+    def form(value: float, places: int) -> str:
+        if value == 0 or (ordinary and 0.001 <= abs(value) < 1e6):
+            return f"{value:z.{places}f}"
+        # With a small error, four digits would print both ends of the interval alike.
+        precise = 0 < 100 * error < abs(value) < 1e6 * error
+        return significant(value, 3 + int(math.log10(abs(value) / error)) if precise else 4)
+
+    return [form(value, places) for value, places in zip(values, decimals, strict=True)]
 
 
 def interval_headings(alpha: float) -> list[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from canonpy.core.arrays import Array
 from canonpy.report.document import (
+    STAR,
     Format,
     Grid,
     count,
@@ -88,10 +89,15 @@ def estimates(title: str, names: Sequence[str], table: Array, alpha: float) -> G
 
 
 def equations(table: pd.DataFrame, df_model: int, df_resid: int) -> Grid:
-    """Format each regression's R-squared, adjusted and partial R-squared, F and p."""
-    headings = ["R-squared", "adjusted", "partial", f"F({df_model}, {df_resid})", "P>F"]
-    formats = zip(headings, [fixed(4), fixed(4), fixed(4), fixed(2), pvalue], strict=True)
-    return Grid.of("Fit of each regression", table, dict(zip(table.columns, formats, strict=True)))
+    """Format each regression's fit. The partial R-squared is shown if the table has it."""
+    columns = {
+        "rsquared": ("R-squared", fixed(4)),
+        "rsquared_adj": ("adj R-squared", fixed(4)),
+        "partial_rsquared": ("partial R-squared", fixed(4)),
+        "fvalue": (f"F({df_model}, {df_resid})", fixed(2)),
+        "f_pvalue": ("P>F", pvalue),
+    }
+    return Grid.of("Fit of each regression", table, {name: columns[name] for name in table.columns})
 
 
 def by_pair(
@@ -134,4 +140,4 @@ def plain(title: str, table: pd.DataFrame, corner: str = "") -> Grid:
 
 def marked(cutoff: float) -> Format:
     """Return a format that stars values beyond the cutoff."""
-    return lambda value: f"{value:z.4f}{'*' if abs(value) > cutoff else ' '}"
+    return lambda value: f"{value:z.4f}{STAR if abs(value) > cutoff else ' '}"

@@ -1,42 +1,29 @@
-"""Write a summary as HTML, LaTeX or CSV. In each, the user's text stays text."""
+"""Write a summary as HTML or CSV. In each, the user's text stays text."""
 
 import csv
 import html
 import io
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from canonpy.report.document import Facts, Grid, Part
+from canonpy.report.document import STAR, Facts, Grid, Part
 
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        '"': r"\texttt{\char34}",
-        "`": r"\textasciigrave{}",
-        "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-        "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
-    }
-)
-_GREEK = re.compile("[αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ]")
-_LATEX_ROWS = 40  # A tabular cannot break across pages.
-_LATEX_COLUMNS = 8
+_NUMBER = "text-align:right;white-space:nowrap"
+_LABEL = "text-align:left;white-space:nowrap"
+_PROSE = "text-align:left;overflow-wrap:anywhere"
 
 
 def to_html(title: str, parts: Sequence[Part]) -> str:
     """Return an HTML fragment, in ASCII so that it reads the same under any encoding."""
 
-    def cell(tag: str, text: str, align: str) -> str:
-        return f'<{tag} style="text-align:{align};padding:0 .6em">{html.escape(text)}</{tag}>'
+    def cell(tag: str, text: str, style: str) -> str:
+        content = html.escape(text.rstrip())
+        if style == _NUMBER and content.endswith(STAR):  # It hangs, so that the digits line up.
+            content = f'{content[:-1]}<span style="display:inline-block;width:0">{STAR}</span>'
+        return f'<{tag} style="padding:0 .6em;vertical-align:top;{style}">{content}</{tag}>'
 
-    def row(label: str, cells: Iterable[str], tag: str = "td", align: str = "right") -> str:
-        return f"<tr>{cell('th', label, 'left')}{''.join(cell(tag, c, align) for c in cells)}</tr>"
+    def row(label: str, cells: Iterable[str], tag: str = "td", style: str = _NUMBER) -> str:
+        first = cell("th", label, _LABEL if len(label) <= 30 else _PROSE + ";min-width:14em")
+        return f"<tr>{first}{''.join(cell(tag, each, style) for each in cells)}</tr>"
 
     table = '<table class="simpletable" style="margin-bottom:1em;border-collapse:collapse">'
     # The classes keep a notebook's MathJax from reading dollar signs in names.
@@ -46,7 +33,7 @@ def to_html(title: str, parts: Sequence[Part]) -> str:
     ]
     for part in parts:
         if isinstance(part, Facts):
-            lines += [table, *(row(k, [v], align="left") for k, v in part.items), "</table>"]
+            lines += [table, *(row(k, [v], style=_PROSE) for k, v in part.items), "</table>"]
         elif isinstance(part, Grid):
             lines += [
                 table,
@@ -63,21 +50,6 @@ def to_html(title: str, parts: Sequence[Part]) -> str:
     return "\n".join([*lines, "</div>"]).encode("ascii", "xmlcharrefreplace").decode()
 
 
-def to_latex(title: str, parts: Sequence[Part]) -> str:
-    """Return a LaTeX fragment that needs the booktabs package."""
-    lines = [r"\begin{center}\textbf{" + _latex(title) + r"}\end{center}"]
-    for part in parts:
-        if isinstance(part, Facts):
-            rows = [f"{{{_latex(name)}}} & {_latex(value)} \\\\" for name, value in part.items]
-            lines += _tabular("", r"lp{0.7\linewidth}", rows)
-        elif isinstance(part, Grid):
-            lines += _latex_grid(part)
-        elif part.items:
-            notes = (r"\item{} " + _latex(note) for note in part.items)
-            lines += [r"{\footnotesize\begin{enumerate}", *notes, r"\end{enumerate}}"]
-    return "\n".join(lines)
-
-
 def to_csv(title: str, parts: Sequence[Part]) -> str:
     """Return CSV, with an empty row between tables."""
     rows: list[Sequence[str]] = [[title]]
@@ -87,7 +59,7 @@ def to_csv(title: str, parts: Sequence[Part]) -> str:
         elif isinstance(part, Grid):
             rows += [[], [_inert(part.title)], [_inert(heading) for heading in part.header]]
             rows += [
-                [_inert(label), *cells]
+                [_inert(label), *map(str.rstrip, cells)]
                 for label, cells in zip(part.labels, part.cells, strict=True)
             ]
         elif part.items:
@@ -101,46 +73,3 @@ def _inert(text: str) -> str:
     """Keep a spreadsheet from running text as a formula."""
     text = text.replace("\r", "\\r")
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _latex(text: str) -> str:
-    def greek(match: re.Match[str]) -> str:
-        name = unicodedata.name(match[0]).split()[-1].lower().replace("lamda", "lambda")
-        return f"$\\{name.title() if match[0].isupper() else name}$"
-
-    escaped = " ".join(text.split()).translate(_LATEX)
-    return _GREEK.sub(greek, re.sub(r"([-',])(?=\1)", r"\1{}", escaped))
-
-
-def _latex_grid(grid: Grid) -> Iterator[str]:
-    def row(label: str, cells: Iterable[str]) -> str:
-        # Braces keep a leading [ or * from being read as part of the line break before it.
-        texts = (re.sub("^-", "$-$", _latex(each)) for each in cells)
-        return " & ".join([f"{{{breakable(label)}}}", *texts]) + r" \\"
-
-    def breakable(label: str) -> str:
-        if len(label) <= 18:
-            return _latex(label)
-        return r"\allowbreak{}".join(map(_latex_word, re.findall(".{1,6}", label, re.DOTALL)))
-
-    first = "l" if max(map(len, grid.labels), default=0) <= 18 else r"p{0.25\linewidth}"
-    for left in range(0, len(grid.header) - 1, _LATEX_COLUMNS):
-        columns = slice(left, left + _LATEX_COLUMNS)
-        header = grid.header[1:][columns]
-        body = [
-            row(label, cells[columns]) for label, cells in zip(grid.labels, grid.cells, strict=True)
-        ]
-        for top in range(0, len(body), _LATEX_ROWS):
-            rows = [row(grid.header[0], header), r"\midrule", *body[top : top + _LATEX_ROWS]]
-            yield from _tabular(grid.title, first + "r" * len(header), rows)
-
-
-def _latex_word(text: str) -> str:
-    return "\\ ".join(map(_latex, text.split(" ")))
-
-
-def _tabular(title: str, columns: str, rows: Sequence[str]) -> list[str]:
-    caption = [rf"\textbf{{{_latex(title)}}}\par\nopagebreak\smallskip"] if title else []
-    start = [r"\begin{center}\footnotesize\setlength{\tabcolsep}{4pt}", *caption]
-    table = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *rows, r"\bottomrule"]
-    return [*start, *table, r"\end{tabular}", r"\end{center}"]

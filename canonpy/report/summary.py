@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statsmodels.iolib import summary as statsmodels_summary
 from statsmodels.iolib.table import SimpleTable
 
-from canonpy.report import markup, text
+from canonpy.report import latex, markup, text
 from canonpy.report.document import Facts, Grid, Notes, Part
 
 
@@ -43,7 +43,7 @@ class Summary(statsmodels_summary.Summary):  # type: ignore[misc]
 
     def as_latex(self) -> str:
         """Return a LaTeX fragment. The document must load the ``booktabs`` package."""
-        return markup.to_latex(self._title, self._content())
+        return latex.render(self._title, self._content())
 
     def as_csv(self) -> str:
         """Return CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""

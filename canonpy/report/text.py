@@ -1,77 +1,95 @@
 """Lay a summary out as plain text."""
 
 import textwrap
+import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from canonpy.report.document import Facts, Grid, Part
 
 WIDTH = 100
 _USUAL_WIDTH = 88
 _LABEL_WIDTH = 28  # Labels may take this much before columns move to a panel of their own.
-_GAP = 2
+_MOST_SPARE = 14  # The eye loses a row across a wider gap, so a narrow table keeps to the left.
+_FILLER = "\0"  # Stands for the second column of a wide character until the text is laid out.
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """Columns of a table that fit side by side, header first."""
+
+    labels: list[str]
+    rows: list[Sequence[str]]
+    widths: list[int]
+    room: int
 
 
 def render(title: str, parts: Sequence[Part]) -> str:
-    """Return text within `WIDTH` columns. A long label wraps, so none is ever cut."""
-    lines = [title.center(_USUAL_WIDTH).rstrip(), "=" * _USUAL_WIDTH]
-    for part in parts:
+    """Return text whose tables share one width, within `WIDTH` columns. No label is ever cut."""
+    tables = [list(_panels(part)) if isinstance(part, Grid) else [] for part in parts]
+    width = max([_USUAL_WIDTH, *(p.room + sum(p.widths) for panels in tables for p in panels)])
+    lines = [title.center(width).rstrip(), "=" * width]
+    for part, panels in zip(parts, tables, strict=True):
         if isinstance(part, Facts):
             indent = max(len(name) for name, _ in part.items) + 3
             for name, value in part.items:
-                lines += _wrapped(value, f"{name}:".ljust(indent))
-            lines.append("=" * _USUAL_WIDTH)
+                lines += _wrapped(_printable(value), f"{name}:".ljust(indent))
+            lines.append("=" * width)
         elif isinstance(part, Grid):
-            lines += ["", *_wrapped(part.title, ""), *_grid(part)]
+            lines += ["", *_wrapped(_printable(part.title), "")]
+            for panel in panels:
+                lines += _lines(panel, width)
+            lines.append("-" * width)
         elif part.items:
             lines += ["", "Notes:"]
             for number, note in enumerate(part.items, 1):
-                lines += _wrapped(note, f"[{number}] ")
-    return "\n".join(lines)
+                lines += _wrapped(_printable(note), f"[{number}] ")
+    return "\n".join(lines).replace(_FILLER, "")
 
 
 def _printable(text: str) -> str:
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    """Return text on one line, whose length is the columns that a terminal gives it."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(
+        c + _FILLER * (unicodedata.east_asian_width(c) in "WF")
+        if c.isprintable()
+        else repr(c)[1:-1]
+        for c in unicodedata.normalize("NFC", text)
     )
 
 
 def _wrapped(text: str, lead: str) -> list[str]:
-    text = _printable(text)
     if len(lead) + len(text) <= _USUAL_WIDTH:
         return [lead + text]
     rest = " " * len(lead)
+    width = _USUAL_WIDTH - (_FILLER in text)  # A break may part a character from its filler.
     return textwrap.wrap(
-        text, _USUAL_WIDTH, initial_indent=lead, subsequent_indent=rest, break_on_hyphens=False
+        text, width, initial_indent=lead, subsequent_indent=rest, break_on_hyphens=False
     )
 
 
-def _grid(grid: Grid) -> Iterator[str]:
+def _panels(grid: Grid) -> Iterator[_Panel]:
+    """Measure a table, and split the columns that do not fit side by side."""
     labels = [_printable(label) for label in (grid.header[0], *grid.labels)]
     rows = [grid.header[1:], *grid.cells]
-    widths = [max(map(len, column)) + _GAP for column in zip(*rows, strict=True)]
-    longest = max(map(len, labels))
-    for panel in _panels(widths, WIDTH - min(longest, _LABEL_WIDTH)):
-        room = min(longest, WIDTH - sum(widths[panel]))
-        spare = min((_USUAL_WIDTH - room - sum(widths[panel])) // len(widths[panel]), 8)
-        padded = [width + max(spare, 0) for width in widths[panel]]
-        rule = "-" * (room + sum(padded))
-        yield rule
-        for at, (label, row) in enumerate(zip(labels, rows, strict=True)):
-            yield (label[:room].ljust(room) + "".join(map(str.rjust, row[panel], padded))).rstrip()
-            for start in range(room, len(label), max(room - 2, 1)):
-                yield "  " + label[start : start + room - 2]
-            if at == 0:
-                yield rule
-    yield rule
+    sizes = set(map(len, labels))
+    for columns in grid.panels(WIDTH - min(max(sizes), _LABEL_WIDTH)):
+        widths = grid.widths[columns]
+        left = WIDTH - sum(widths)
+        room = max((size for size in sizes if size <= left), default=0)
+        yield _Panel(labels, [row[columns] for row in rows], widths, room)
 
 
-def _panels(widths: Sequence[int], room: int) -> Iterator[slice]:
-    """Split columns that do not fit side by side."""
-    start = 0
-    for end in range(1, len(widths)):
-        if sum(widths[start : end + 1]) > room:
-            yield slice(start, end)
-            start = end
-    yield slice(start, None)
+def _lines(panel: _Panel, width: int) -> list[str]:
+    """Draw a panel. A label too long for its column stands whole above its row."""
+    spare, odd = divmod(width - panel.room - sum(panel.widths), len(panel.widths))
+    room = panel.room + (odd if spare <= _MOST_SPARE else 0)
+    padded = [each + min(spare, _MOST_SPARE) for each in panel.widths]
+    lines = []
+    for label, row in zip(panel.labels, panel.rows, strict=True):
+        if len(label) > room:
+            lines += [label] if len(label) <= width else _wrapped(label, "")
+            label = ""
+        lines.append((label.ljust(room) + "".join(map(str.rjust, row, padded))).rstrip())
+    return ["-" * width, lines[0], "-" * width, *lines[1:]]

@@ -77,16 +77,13 @@ class RegressionResults(Printable):
         Summary
         """
         table = self._table(alpha)
-        overall = [
-            self.rsquared,
-            self.rsquared_adj,
-            self.partial_rsquared,
-            self.fvalue,
-            self.f_pvalue,
-        ]
+        names = ["rsquared", "rsquared_adj", "partial_rsquared", "fvalue", "f_pvalue"]
+        if not self._fitted.names["z"]:
+            names.remove("partial_rsquared")
+        overall = pd.DataFrame({name: getattr(self, name) for name in names})
         parts: list[Part] = [
             Facts(self._fitted.facts()),
-            fits.equations(pd.concat(overall, axis=1), self.df_model, self.df_resid),
+            fits.equations(overall, self.df_model, self.df_resid),
         ]
         for k, response in enumerate(self._responses):
             title = f"Regression of {response}"
