@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from canonpy.core.arrays import Array, column_norms, reciprocal
+from canonpy.core.arrays import Array, column_norms
 from canonpy.core.solution import leading_signs
+from canonpy.core.varimax import varimax
 from canonpy.errors import check_fraction, checked_keywords
 from canonpy.report import fits
 from canonpy.report.document import Facts, Notes
@@ -17,7 +18,8 @@ class RotationResults(Printable):
     """Rotated pairs, from `CCAResults.rotate`, in order of their summed squared loadings.
 
     One rotation turns both sets (Cliff and Krus 1976). It keeps the sum of the correlations, but
-    each x variate now correlates with every y variate.
+    each x variate now correlates with every y variate. With many pairs the varimax criterion can
+    have several local maxima, and programs may stop at different ones.
 
     Attributes
     ----------
@@ -34,7 +36,7 @@ class RotationResults(Printable):
     def __init__(self, fitted: Fitted, n_pairs: int, normalize: bool) -> None:
         solution, pairs = fitted.solution, pair_index(n_pairs)
         loadings = solution.stacked("loadings")[:, :n_pairs]
-        turn = _varimax(loadings, normalize)
+        turn = varimax(loadings, normalize)
         turn = turn[:, np.argsort(-column_norms(loadings @ turn))]
         priority = fitted.sample.design.priority[solution.columns]
         turn *= leading_signs(loadings @ turn, priority)
@@ -83,13 +85,3 @@ class RotationResults(Printable):
             ["Rotated pairs are no longer canonical; the fit's tests do not apply to them."]
         )
         return Summary("Rotated Canonical Pairs", [header, *parts, note])
-
-
-def _varimax(loadings: Array, normalize: bool) -> Array:
-    from statsmodels.multivariate.factor_rotation import rotate_factors  # A slow import.
-
-    if normalize:
-        loadings = loadings * reciprocal(column_norms(loadings.T))[:, None]
-    # Varimax ignores overall scale, but the optimizer's step and tolerance do not.
-    unit = loadings / np.sum(loadings**4) ** 0.25
-    return np.asarray(rotate_factors(unit, "varimax", tol=1e-9, max_tries=5000)[1])
