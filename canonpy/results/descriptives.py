@@ -26,6 +26,8 @@ def describe(rows: Rows) -> pd.DataFrame:
     for row, name in zip(table, names, strict=True):
         column = rows.table.column(name)
         present = offered & column.notna().to_numpy()
+        if column.dtype.kind == "f":  # A nullable column may hold NaN and not count it missing.
+            present &= ~np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
         row[:2] = sizes[present].sum(), sizes[offered & ~present].sum()
         values = normalized(column[present])
         if values.dtype.kind in "fiub":
