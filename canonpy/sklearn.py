@@ -3,14 +3,16 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from canonpy.core.arrays import Array
 from canonpy.core.crossval import pooled_correlation, score_sums
-from canonpy.errors import CanonpyError, check_count
+from canonpy.errors import CanonpyError, check_count, listing
 from canonpy.model import CCA
 from canonpy.results.base import Results
+from canonpy.results.loading import restore
 
 
 class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -20,8 +22,8 @@ class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     ----------
     n_components : int, optional
         How many pairs to keep. The default is that of `CCA.fit` or `CCA.fit_regularized`.
-    lambda_x, lambda_y : float
-        Ridge penalties. With both at 0, the default, the fit is classical.
+    lambda_x, lambda_y : float or None
+        Ridge penalties. With both at 0, the default, the fit is classical. None tunes one.
     standardize : bool
         Whether the penalties apply to standardized variables.
 
@@ -39,8 +41,8 @@ class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         self,
         n_components: int | None = None,
         *,
-        lambda_x: float = 0.0,
-        lambda_y: float = 0.0,
+        lambda_x: float | None = 0.0,
+        lambda_y: float | None = 0.0,
         standardize: bool = True,
     ) -> None:
         self.n_components = n_components
@@ -65,9 +67,12 @@ class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         -------
         self
         """
+        self._y_names = _names(y)
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, ensure_min_samples=2)
         y = check_array(y, dtype=float, ensure_2d=False, input_name="y")
-        model = CCA(y, X)
+        if self.n_components is not None:
+            check_count("n_components", self.n_components, 1, min(X.shape[1], y[0].size))
+        model = CCA(_named(y, self._y_names), _named(X, getattr(self, "feature_names_in_", None)))
         if self.lambda_x == 0 and self.lambda_y == 0:
             results: Results = model.fit()
         else:
@@ -80,8 +85,9 @@ class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         size = results.n_pairs if self.n_components is None else self.n_components
         self._n_features_out = check_count("n_components", size, 1, results.n_pairs)
         solution = results._solution
-        results._rows = None  # A fitted estimator is pickled and shared; the data should not be.
-        self.results_, self.cancorr_ = results, solution.cancorr[:size]
+        # A fitted estimator is pickled and shared; the data should not be.
+        self.results_ = restore(results._saved(), "a scikit-learn estimator")
+        self.cancorr_ = solution.cancorr[:size].copy()
         weights = np.zeros((X.shape[1] + y[0].size, size))
         weights[solution.columns] = solution.stacked("coef")[:, :size]
         self.x_weights_, self.y_weights_ = np.split(weights, [X.shape[1]])
@@ -141,7 +147,23 @@ class CanonicalCorrelation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return np.asarray((X - self._x_mean) @ self.x_weights_)
 
     def _y_scores(self, y: Any) -> Array:
+        if (names := _names(y)) and self._y_names and names != self._y_names:
+            raise CanonpyError(
+                f"y has the columns {listing(names)}, but the fit had {listing(self._y_names)}. "
+                "Pass the same columns in the same order."
+            )
         y = check_array(y, dtype=float, ensure_2d=False, input_name="y")
         if y[0].size != len(self.y_weights_):
             raise CanonpyError(f"y has {y[0].size} columns; the fit had {len(self.y_weights_)}.")
         return np.asarray((y.reshape(len(y), -1) - self._y_mean) @ self.y_weights_)
+
+
+def _names(y: Any) -> list[str] | None:
+    """Return the columns' names if all are text, which is scikit-learn's rule for X."""
+    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def _named(values: Array, names: Any) -> Array | pd.DataFrame:
+    """Give validated values their names back, for the summary."""
+    return values if names is None else pd.DataFrame(values, columns=names, copy=False)

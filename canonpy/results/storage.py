@@ -1,7 +1,9 @@
 """The saved file: versioned JSON that mirrors the fields of `Saved`.
 
-Renaming or adding a field of any dataclass reached from `Saved` changes the format. That needs a
-new `VERSION` and a migration in `read`; the fixtures in ``tests/results`` fail until it has one.
+The file names fields but no class or module, so those can be renamed or moved freely. Renaming,
+adding or removing a field of any dataclass reached from `Saved` changes the format, as does a new
+meaning for one. That needs a new `VERSION` and a migration in `read`. The files in
+``tests/results/fixtures`` are never rewritten, and their tests fail until it has both.
 """
 
 import dataclasses
@@ -9,6 +11,7 @@ import hashlib
 import json
 import math
 import os
+import shutil
 import types
 import typing
 import uuid
@@ -31,6 +34,7 @@ from canonpy.results.tuning import ScoredGrid
 
 FORMAT = "canonpy"
 VERSION = 1
+_MALFORMED = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,23 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
             "elementwise functions and the built-in transforms, so that loading runs no code. Add "
             "it to the data as a column, or use pickle."
         )
+    for factor in saved.sample.design.factors.values():
+        if {math.inf, -math.inf}.intersection(factor.levels or ()):
+            raise CanonpyError(
+                f"The term {factor.label!r} has an infinite level, which JSON cannot hold. "
+                "Recode it."
+            )
     content = _encode(saved)
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__}
     text = json.dumps(header | {"sha256": _digest(content), "content": content}, allow_nan=False)
-    target = Path(path).resolve()
+    target = _path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise CanonpyError(f"{path} is a folder or a device. Give save() the name of a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        draft.touch()
+        if target.exists():
+            shutil.copymode(target, draft)  # A private file stays private.
         draft.write_text(text + "\n", encoding="ascii")
         draft.replace(target)
     except OSError as error:
@@ -84,8 +99,9 @@ def write(saved: Saved, path: str | os.PathLike[str]) -> None:
 
 def read(path: str | os.PathLike[str]) -> Saved:
     """Read a file, refusing one that is foreign, newer, damaged or holds other code."""
+    stored = _path(path).read_bytes()
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(stored)
     except (ValueError, RecursionError) as error:
         raise CanonpyError(
             f"{path} is not a whole JSON file ({error}). It was cut short, or not written by "
@@ -99,18 +115,29 @@ def read(path: str | os.PathLike[str]) -> Saved:
             f"{path} has format version {version}, which is newer than this release reads "
             f"({VERSION}). Upgrade canonpy."
         )
-    damaged = CanonpyError(f"{path} is damaged or was edited. Restore it, or fit and save again.")
-    if version != VERSION or document.get("sha256") != _digest(document.get("content")):
-        raise damaged
     try:
+        if version != VERSION or document["sha256"] != _digest(document["content"]):
+            raise ValueError("the checksum or the version is wrong")
         saved: Saved = _decode(document["content"], Saved)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise damaged from error
+    except _MALFORMED as error:
+        raise damaged(path) from error
     if term := _unrestricted_term(saved):
         raise CanonpyError(
-            f"{path} has code in the term {term} that save() never writes. It was not run."
+            f"{path} has code in the term {term} that save() never writes. It was not run. "
+            "Restore the file, or fit and save again."
         )
     return saved
+
+
+def damaged(path: str | os.PathLike[str]) -> CanonpyError:
+    """Return the error for a canonpy file that is not as `write` left it."""
+    return CanonpyError(f"{path} is damaged or was edited. Restore it, or fit and save again.")
+
+
+def _path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise CanonpyError(f"path must be a file's name; got {type(path).__name__}.")
+    return Path(path).expanduser()
 
 
 def _unrestricted_term(saved: Saved) -> str | None:
@@ -155,7 +182,7 @@ def _decode(value: Any, hint: Any) -> Any:
         return hint(**{name: _decode(value[name], each) for name, each in _fields(hint).items()})
     if origin is dict:
         return {key: _decode(each, arguments[1]) for key, each in value.items()}
-    if origin is tuple:
+    if origin is tuple and isinstance(value, list):
         return tuple(_decode(each, arguments[0]) for each in value)
     if type(value) is not hint:
         raise TypeError(f"expected {hint}, found {value!r}")
