@@ -1,6 +1,7 @@
 """Data for examples and simulations."""
 
 import json
+import numbers
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
@@ -64,8 +65,8 @@ def with_moments(cov: pd.DataFrame, nobs: int, means: Any = 0.0, rng: Any = None
         A labelled, positive definite covariance matrix.
     nobs : int
         More rows than variables.
-    means : array_like
-        In the order of the columns of `cov`.
+    means : float, array_like, Series or dict
+        Matched by name, or else in the order of the columns of `cov`.
     rng : int or Generator, optional
 
     Returns
@@ -73,13 +74,22 @@ def with_moments(cov: pd.DataFrame, nobs: int, means: Any = 0.0, rng: Any = None
     DataFrame
     """
     cov = pd.DataFrame(cov)
-    draws = generator(rng).standard_normal((check_count("nobs", nobs, len(cov) + 1), len(cov)))
+    size, nobs = len(cov), check_count("nobs", nobs, len(cov) + 1)
+    if isinstance(means, pd.Series | dict):
+        means = pd.Series(means).reindex(cov.columns)
+    if np.shape(means) not in ((), (size,)) or not np.isfinite(means).all():
+        raise CanonpyError(f"means must be one number, or one for each of the {size} variables.")
+    draws = generator(rng).standard_normal((nobs, size))
     draws -= draws.mean(axis=0)
     try:
         # Cholesky factors are unique, so a seed gives the same rows under any LAPACK.
         own, wanted = (np.linalg.cholesky(each) for each in (draws.T @ draws / (nobs - 1), cov))
     except np.linalg.LinAlgError as error:
         raise CanonpyError(f"cov must be a square, positive definite matrix: {error}.") from error
+    # The factor reads one triangle only, and passes NaN through.
+    sd = np.sqrt(np.diag(cov))
+    if not np.allclose((wanted @ wanted.T - cov.to_numpy()) / sd / sd[:, None], 0):
+        raise CanonpyError("cov must be symmetric and finite. Fill in both triangles.")
     rows = draws @ np.linalg.solve(own.T, wanted.T) + np.asarray(means, dtype=float)
     return pd.DataFrame(rows, columns=cov.columns)
 
@@ -107,8 +117,9 @@ def simulate(
         ``x1``, ``x2``, ..., then ``y1``, ``y2``, ....
     """
     nobs, sizes = check_count("nobs", nobs), (check_count("n_x", n_x), check_count("n_y", n_y))
-    rho = np.atleast_1d(np.asarray(cancorr, dtype=float))
-    if rho.ndim > 1 or len(rho) > min(sizes) or not ((rho >= 0) & (rho <= 1)).all():
+    given = np.atleast_1d(np.asarray(cancorr, dtype=object))
+    rho = np.array([each if isinstance(each, numbers.Real) else np.nan for each in given], float)
+    if len(rho) > min(sizes) or not ((rho >= 0) & (rho <= 1)).all():
         raise CanonpyError(
             f"cancorr must be at most {min(sizes)} numbers from 0 to 1; got {cancorr!r}."
         )
