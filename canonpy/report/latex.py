@@ -37,7 +37,7 @@ _ACCENTS = dict(
 # What pdfLaTeX reads as UTF-8 and sets in its default fonts, apart from accented letters.
 _NATIVE = "ßæÆœŒøØłŁµ°±÷·§©®£€¥‰½¼¾…—“”\u0131\u00d7\u2013\u2018\u2019"
 _MOST_LINES = 40  # A tabular cannot break across pages.
-_LINE = 80  # Digits, with the gaps between columns, across the article class's narrow page.
+_LINE = 83  # Digits, with the gaps between columns, across the article class's narrow page.
 _LONGEST_LABEL = 20  # A longer one wraps.
 
 
@@ -81,7 +81,7 @@ def _row(label: str, cells: Iterable[str]) -> str:
 
 def _tabular(title: str, columns: str, rows: Sequence[str]) -> list[str]:
     caption = [rf"\textbf{{{_prose(title)}}}\par\nopagebreak\smallskip"] if title else []
-    start = [r"\begin{center}\footnotesize\setlength{\tabcolsep}{4pt}", *caption]
+    start = [r"\begin{center}\footnotesize\setlength{\tabcolsep}{3pt}", *caption]
     table = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *rows, r"\bottomrule"]
     return [*start, *table, r"\end{tabular}", r"\end{center}"]
 

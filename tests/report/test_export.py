@@ -12,6 +12,7 @@ from tests.report.summaries import ODD_NAMES, every_summary, named
 from tests.samples import QUICK
 
 NAMES = st.text(st.characters(categories=("L", "M", "N", "P", "S")), min_size=1, max_size=30)
+PDFLATEX_READS = "ßæÆœŒøØłŁµ°±÷·§©®£€¥‰½¼¾…—“”\u0131\u00d7\u2013\u2018\u2019"
 HTML_TAGS = {
     "div",
     "h3",
@@ -51,7 +52,7 @@ def assert_sound_latex(latex):
     """Check what would stop pdfLaTeX: bare specials, unbalanced groups and ragged rows."""
     assert re.findall(r"\\begin\{(\w+)", latex).count("tabular") == latex.count(r"\end{tabular}")
     settable = re.sub(r"\\ifdefined\\Uchar .\\else", "", latex)
-    assert set(re.sub("[ -~\n]", "", settable)) <= set("ßæÆœŒøØłŁµ°±÷·§©®£€¥‰½¼¾…—“”\u0131\xd7")
+    assert set(re.sub("[ -~\n]", "", settable)) <= set(PDFLATEX_READS)
     bare = re.sub(r"\\[&%$#_{}^~]", "", latex)
     assert not re.search("[%#_^~<>|]", bare)
     for line in bare.splitlines():
