@@ -1,0 +1,85 @@
+"""Fits of generated rows that between them use every part of the saved format.
+
+``python -m tests.results.saved_fits`` writes the fixtures of a new format version.
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import canonpy as cp
+from canonpy.results import storage
+from tests.samples import FORMULA, study
+
+FIXTURES = Path(__file__).with_name("fixtures")
+TERMS = "blom(y1) + np.exp(y2 / 4) ~ bs(x1, df=3) + center(x2):flag + C(site, Sum) | z + C(h > 1)"
+SMOOTHS = (
+    "standardize(y1) + I(y2**2) ~ cr(x1, df=3, constraints='center') "
+    "+ cc(x2, df=3, constraints='center')"
+)
+TENSOR = "scale(y1) ~ te(cr(x1, df=3), cc(x2, df=2), constraints='center') + C(h, Treatment(2))"
+
+
+def table(nobs=60, rng=0):
+    data = study(nobs, rng).round(2)
+    data.loc[3, "y1"] = np.nan
+    return data.assign(site=np.resize(["a", "b,1", "é"], nobs), flag=data["x4"] > 3, one=1.0)
+
+
+def fits():
+    data = table()
+    terms = cp.CCA.from_formula(TERMS, data, weights="w")
+    plain = cp.CCA.from_formula("y1 + y2 ~ x1 + x2 + x3 + one", data, freq_weights="f")
+    moments = data.loc[:, :"y3"].dropna()
+    with warnings.catch_warnings(action="ignore", category=cp.CanonpyWarning):
+        return {
+            "conditional": terms.fit(),
+            "asymptotic": cp.CCA.from_formula(SMOOTHS, data).fit("asymptotic"),
+            "robust": plain.fit("robust"),
+            "cluster": plain.fit("cluster", groups="g", strata="h"),
+            "few_clusters": cp.CCA.from_formula(FORMULA, data).fit("cluster", groups="h"),
+            "covariance": cp.CCA.from_cov(FORMULA, moments.cov(), 59, means=moments.mean()).fit(),
+            "ridge": cp.CCA.from_formula(TENSOR, data).fit_regularized(0.1, 0, standardize=False),
+            "tuned": terms.fit_regularized(tuning=terms.tune([0, 1], [0.1, 1], cv=3, rng=0)),
+        }
+
+
+def figures(results, new):
+    """Return what a user reads from results, as nested lists."""
+    tables = {
+        "cancorr": results.cancorr,
+        "x_coef": results.x_coef,
+        "y_coef_std": results.y_coef_std,
+        "x_loadings": results.x_loadings,
+        "redundancy": results.redundancy(),
+        "x_scores": results.x_scores(new),
+        "y_scores": results.y_scores(new),
+        "predict": results.predict(new),
+    }
+    if isinstance(results, cp.CCAResults):
+        tables |= {"bse": results.bse, "tests": results.sequential_tests()["pvalue"]}
+        if results.cov_type in ("conditional", "asymptotic"):
+            tables["regressions"] = results.regressions().bse
+    else:
+        tables["penalized"] = results.penalized_cancorr
+        if results.tuning is not None:
+            tables["grid"] = results.tuning.scores
+    return {name: each.to_numpy().tolist() for name, each in tables.items()}
+
+
+def write_fixtures():
+    """Store a new format version's files. Those of a released version are never rewritten."""
+    folder, new = FIXTURES / f"version_{storage.VERSION}", table(12, rng=1).iloc[:5]
+    folder.mkdir(parents=True)
+    new.to_csv(folder / "new.csv", index=False)
+    expected = {}
+    for kind, results in fits().items():
+        results.save(folder / f"{kind}.json")
+        expected[kind] = figures(results, new)
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+
+
+if __name__ == "__main__":
+    write_fixtures()
