@@ -69,7 +69,7 @@ def checked(text: str, factors: Mapping[str, Factor], parts: Sequence[Sequence[T
     owner: dict[frozenset[str], int] = {}
     for part, terms in enumerate(parts):
         if part and not terms:
-            raise CanonpyError(f"The formula {text!r} leaves {_PARTS[part]} empty. Add a variable.")
+            raise CanonpyError(f"There is nothing in {_PARTS[part]}. Add a variable to it.")
         for term in terms:
             read = frozenset(name for code in term for name in factors[code].columns)
             # Two functions of one column are related by construction. Ratios to it need not be.

@@ -150,7 +150,7 @@ def _suspects(table: Table, columns: Sequence[str]) -> list[str]:
 def _gaps_and_infinities(column: pd.Series) -> tuple[Indices, Indices]:
     """Return the positions of each. In a nullable column, NaN is a gap as well as NA."""
     if column.dtype.kind != "f":
-        infinite = column.isin([np.inf, -np.inf]) if column.dtype == object else []
+        infinite = column.isin([np.inf, -np.inf]) if column.dtype == object else False
         return np.flatnonzero(column.isna()), np.flatnonzero(infinite)
     plain = isinstance(column.dtype, np.dtype)
     values = column.to_numpy() if plain else column.to_numpy(dtype=float, na_value=np.nan)
@@ -171,7 +171,7 @@ def _subset_mask(table: Table, subset: Any) -> Mask:
         mask: Mask = flags.to_numpy(dtype=bool, na_value=False)
         return mask
     index = table.frame.index
-    if len(absent := values[~values.isin(index)]):
+    if len(absent := values[~values.isin(index.to_flat_index())]):
         raise CanonpyError(
             f"subset has the label {absent.tolist()[0]!r}, which is not in the data's index. Pass "
             "labels of the index, or a boolean mask."

@@ -87,14 +87,16 @@ class Table:
         if not names:
             return []
         positions = np.array([self.position(name) for name in names])
-        pieces = []
+        head, pieces = self.frame.iloc[:1], []
         for run in np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1):
-            part = self.frame.iloc[:, run[0] : run[-1] + 1]
-            head = part.iloc[:1]
-            if np.may_share_memory(head.to_numpy(), head.to_numpy()):  # One block: no copy.
-                pieces.append(part.to_numpy())
+            span = slice(run[0], run[-1] + 1)
+            # Try one row first: pandas copies a span that it does not store as one block.
+            if len(run) > 1 and np.may_share_memory(
+                head.iloc[:, span].to_numpy(), head.iloc[:, run[0]].to_numpy()
+            ):
+                pieces.append(self.frame.iloc[:, span].to_numpy())
             else:
-                pieces.extend(column.to_numpy()[:, None] for _, column in part.items())
+                pieces.extend(self.frame.iloc[:, at].to_numpy()[:, None] for at in run)
         return pieces
 
     def label(self, position: Any) -> Any:
@@ -122,6 +124,8 @@ class Table:
 
 def series_of(values: Any) -> pd.Series:
     """Return one column of any library as a Series, without copying it."""
+    if isinstance(values, pd.Index):
+        values = values.to_flat_index()
     return pd.Series(values.to_pandas() if hasattr(values, "to_pandas") else values, copy=False)
 
 

@@ -173,6 +173,8 @@ def _identity(x: Any) -> Any:
 
 
 def _categories(data: Any, contrast: Any = None, levels: Any = None) -> Categories:
+    if levels is not None and len(set(levels)) < len(levels):
+        raise ValueError("a level is listed twice")
     return Categories(data, contrast, levels)
 
 

@@ -87,8 +87,11 @@ def test_a_worker_stops_midway(client, stored, tmp_path):
             os._exit(1)
         return partition
 
+    # Tell the nannies not to restart it: the other worker must finish alone.
+    client.run(lambda dask_worker: dask_worker.close_gracefully(), nanny=True)
     frame = dd.read_parquet(folder)
     with dask.config.set(scheduler=client):
         results = fit(FORMULA, frame.map_partitions(stop_once, meta=frame._meta), weights="w")
     assert marker.exists()
+    assert len(client.nthreads()) == 1
     assert_same(results, expected)

@@ -216,6 +216,11 @@ def test_subset(data, form):
     assert results.n_dropped == expected.n_dropped > 0
 
 
+def test_a_subset_of_a_multiindex(data):
+    data = data.set_index(["g", data.index])
+    assert_same(fit(PLAIN, data, subset=data.index[:50]), fit(PLAIN, data.head(50)))
+
+
 @pytest.mark.parametrize(
     ("subset", "message"),
     [
@@ -258,7 +263,7 @@ def test_the_users_data_is_never_changed(data):
 
 
 @pytest.mark.parametrize("gaps", [False, True])
-@pytest.mark.parametrize("layout", ["rows", "columns", "separate", "weighted"])
+@pytest.mark.parametrize("layout", ["rows", "columns", "separate", "mixed", "weighted"])
 def test_plain_columns_are_not_copied(layout, gaps):
     values = np.random.default_rng(0).random(
         (1_000_000, 17) if layout == "rows" else (17, 1_000_000)
@@ -270,6 +275,8 @@ def test_plain_columns_are_not_copied(layout, gaps):
     data = pd.DataFrame(values, columns=names, copy=False)
     if layout == "separate":
         data = pd.DataFrame(dict(zip(names, values.T, strict=True)), copy=False)
+    if layout == "mixed":
+        data.insert(5, "other", True)
     weights = np.ones(len(data)) if layout == "weighted" else None
     formula = f"{' + '.join(names[:9:-1])} ~ {' + '.join(names[:10])}"
     assert peak_bytes(lambda: fit(formula, data, weights=weights)) < values.nbytes / 4
