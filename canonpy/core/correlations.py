@@ -37,7 +37,9 @@ def interval(r: Array, z_error: Array, p: int, q: int, critical: float) -> tuple
     # Lawley's expansion diverges as two roots meet, where their true repulsion is bounded.
     with np.errstate(divide="ignore", invalid="ignore"):
         bias = np.nan_to_num(_z_bias(r, z_error, p, q, 0.5))
-    return z_interval(fisher_z(r) - np.maximum(bias, 0.0), critical * z_error)
+    lower, upper = z_interval(fisher_z(r) - np.maximum(bias, 0.0), critical * z_error)
+    # No correlation is below the next one, so neither is its upper limit.
+    return lower, np.maximum.accumulate(upper[::-1])[::-1]
 
 
 def z_interval(centre: Array, half_width: Array) -> tuple[Array, Array]:

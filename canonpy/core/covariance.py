@@ -13,7 +13,8 @@ from canonpy.core.classical import Classical
 def variances(fit: Classical, conditional: bool) -> Array:
     """Return every coefficient's variance: (p + q, s), x first."""
     with np.errstate(invalid="ignore"):
-        return np.vstack([a**2 @ _weights(fit, len(a), conditional) for a in fit.bases()])
+        squares = (np.square(a, out=a) for a in fit.bases())
+        return np.vstack([each @ _weights(fit, len(each), conditional) for each in squares])
 
 
 def matrix(fit: Classical, pair: int, conditional: bool) -> Array:

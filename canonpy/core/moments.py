@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from canonpy.core.arrays import EPS, Array, Mask, column_norms, triangle
 
@@ -171,15 +171,15 @@ def _blocks(
 
 def _cholesky_factor(blocks: Iterator[Array], width: int) -> Array | None:
     """Factor the Gram matrix, or return None where that would cost accuracy."""
-    gram = np.zeros((width, width))
+    upper = np.zeros((width, width), order="F")
     for block in blocks:
-        gram += block @ block.T
-    norms = np.sqrt(np.diag(gram))
+        blas.dsyrk(1.0, block.T, beta=1.0, c=upper, trans=True, overwrite_c=True)
+    norms = np.sqrt(np.diag(upper))
     if not (np.isfinite(norms).all() and norms.all()):
         return None
-    gram /= norms
-    gram /= norms[:, None]
-    factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    upper /= norms
+    upper /= norms[:, None]
+    factor, failed = lapack.dpotrf(upper, overwrite_a=True)
     if failed or lapack.dpocon(factor, 1.0)[0] < 1 / _GRAM_LIMIT:
         return None
     factor *= norms

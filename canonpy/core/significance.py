@@ -91,10 +91,13 @@ def t_table(coef: Array, std_err: Array, df: float, alpha: float) -> Array:
     table = np.empty((6, *coef.shape))
     table[0], table[1] = coef, std_err
     with np.errstate(divide="ignore", invalid="ignore"):
-        table[2] = coef / std_err
-    table[3] = 2 * special.stdtr(df, -np.abs(table[2]))
-    half_width = critical_value(alpha, df) * std_err
-    table[4], table[5] = coef - half_width, coef + half_width
+        np.divide(coef, std_err, out=table[2])
+    # Filled in place: with a thousand variables the table is among the largest arrays of a fit.
+    np.copysign(table[2], -1.0, out=table[3])
+    special.stdtr(df, table[3], out=table[3])
+    table[3] *= 2
+    np.multiply.outer(critical_value(alpha, df) * np.array([-1.0, 1.0]), std_err, out=table[4:])
+    table[4:] += coef
     return table
 
 

@@ -79,9 +79,12 @@ class Solution:
         """Return one of `Side`'s arrays for the x variables, then the y variables."""
         return np.concatenate([getattr(self.x, name), getattr(self.y, name)])
 
-    def redundancy(self) -> Array:
-        """Return `redundancy` for this solution."""
-        return redundancy(self.stacked("loadings"), self.stacked("cross_loadings"), len(self.x.sd))
+    def redundancy(self, standardized: bool = True) -> Array:
+        """Return `redundancy` for this solution, or its like for shares of the raw variance."""
+        sizes = [side.sd / np.sqrt(np.mean(side.sd**2)) for side in (self.x, self.y)]
+        scale = 1.0 if standardized else np.concatenate(sizes)[:, None]
+        own, cross = (self.stacked(name) * scale for name in ("loadings", "cross_loadings"))
+        return redundancy(own, cross, len(self.x.sd))
 
     def _covariate_effect(self, side: Side, matrix: Array) -> Array:
         return (matrix[:, self.covariates] - self.covariate_mean) @ side.slopes

@@ -127,8 +127,13 @@ class Results(ABC):
         """The plots of this fit, such as ``plot.scree()``. They need the ``plot`` extra."""
         return Plots(self)
 
-    def redundancy(self) -> pd.DataFrame:
-        """Return the shares of each set's standardized variance that each pair accounts for.
+    def redundancy(self, *, standardized: bool = True) -> pd.DataFrame:
+        """Return the shares of each set's variance that each pair accounts for.
+
+        Parameters
+        ----------
+        standardized : bool
+            Whether every variable counts equally. False gives SAS's shares of the raw variance.
 
         Returns
         -------
@@ -137,7 +142,8 @@ class Results(ABC):
             explains, and ``x_redundancy`` and ``y_redundancy``, the share that the other set's
             variate explains.
         """
-        return pd.DataFrame(self._solution.redundancy().T, self._fitted.pairs, REDUNDANCY)
+        shares = self._solution.redundancy(standardized)
+        return pd.DataFrame(shares.T, self._fitted.pairs, REDUNDANCY)
 
     def x_scores(self, data: Any = None) -> pd.DataFrame:
         """Return the x variates.

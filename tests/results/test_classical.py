@@ -117,3 +117,12 @@ def test_prediction_with_one_pair_is_least_squares_on_its_variate():
     for results in (model.fit(), model.fit_regularized(1, 1)):
         ols = sm.OLS(data.y2, results.x_scores()[[1]].assign(const=1)).fit()
         assert_allclose(results.predict(n_pairs=1).y2, ols.fittedvalues)
+
+
+def test_redundancy_adds_up_to_the_regressions_share_of_variance():
+    data = study().assign(y1=lambda d: 10 * d.y1)
+    results = fit(data)
+    explained, total = results.predict().var(), data[results.y_names].var()
+    assert results.redundancy().y_redundancy.sum() == pytest.approx((explained / total).mean())
+    raw = results.redundancy(standardized=False).sum()
+    assert_allclose([raw.y_redundancy, raw.y_adequacy], [explained.sum() / total.sum(), 1])

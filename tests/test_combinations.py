@@ -1,0 +1,142 @@
+"""Each way in, by weights, covariates, fit and method: the right answer or a clear refusal.
+
+The right answer is the formula's on one table in memory, with frequency weights as repeated rows.
+"""
+
+import functools
+import pickle
+import tempfile
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import canonpy as cp
+from tests.samples import FORMULA, X, Y, study
+
+pytestmark = pytest.mark.filterwarnings("ignore:The best lambda")
+DATA, NEW = study(60), study(5, rng=1)
+WEIGHTS = {"unweighted": {}, "analytic": {"weights": "w"}, "frequency": {"freq_weights": "f"}}
+
+
+def from_arrays(formula, weights):
+    covariates = DATA[["z"]] if "|" in formula else None
+    return cp.CCA(DATA[Y], DATA[X], covariates, **{k: DATA[v] for k, v in weights.items()})
+
+
+def from_cov(formula, weights):
+    rows = DATA[[*X, *Y, "z"]]
+    w = DATA[next(iter(weights.values()))] if weights else np.ones(len(rows))
+    nobs = w.sum() if "freq_weights" in weights else len(rows)
+    means = rows.T @ w / w.sum()
+    cov = ((rows - means).T * w) @ (rows - means) / w.sum() * nobs / (nobs - 1)
+    return cp.CCA.from_cov(formula, cov, nobs, means=means)
+
+
+WAYS = {
+    "formula": lambda f, w: cp.CCA.from_formula(f, DATA, **w),
+    "arrays": from_arrays,
+    "covariance": from_cov,
+    "chunks": lambda f, w: cp.CCA.from_chunks(f, lambda: iter([DATA[:7], DATA[7:]]), **w),
+    "dask": lambda f, w: cp.CCA.from_formula(f, dd.from_pandas(DATA, npartitions=3), **w),
+}
+FITS = {
+    "conditional": lambda m, g: m.fit(),
+    "asymptotic": lambda m, g: m.fit("asymptotic"),
+    "robust": lambda m, g: m.fit("robust"),
+    "cluster": lambda m, g: m.fit("cluster", groups=g),
+    "ridge": lambda m, g: m.fit_regularized(0.3, 0.1),
+    "tuned": lambda m, g: m.fit_regularized(tuning=m.tune([0.1, 1], [0.1], cv=3, rng=0)),
+}
+
+
+def reloaded(results):
+    with tempfile.TemporaryDirectory() as folder:
+        results.save(Path(folder, "fit.json"))
+        return cp.load(Path(folder, "fit.json"))
+
+
+def correlations_printed(results):
+    return [f"{r:.4f}" in str(results.summary()) for r in results.cancorr]
+
+
+SHARED = {
+    "cancorr": lambda r, g: r.cancorr,
+    "coefficients": lambda r, g: np.vstack([r.x_coef, r.y_coef, r.x_coef_std, r.y_coef_std]),
+    "loadings": lambda r, g: np.vstack([r.x_loadings, r.y_loadings, r.y_cross_loadings]),
+    "redundancy": lambda r, g: r.redundancy(),
+    "new scores": lambda r, g: np.hstack([r.x_scores(NEW), r.y_scores(NEW), r.predict(NEW)]),
+    "summary": lambda r, g: correlations_printed(r),
+    "save": lambda r, g: reloaded(r).y_scores(NEW),
+    "pickle": lambda r, g: pickle.loads(pickle.dumps(r)).x_scores(NEW),
+}
+NEED_ROWS = {
+    "own scores": lambda r, g: np.hstack([r.x_scores(), r.y_scores(), r.predict()])[[0, -1]],
+    "bootstrap": lambda r, g: r.bootstrap(10, rng=0).conf_int("loadings"),
+    "permutation_test": lambda r, g: r.permutation_test(4, blocks=g, rng=0).statistic,
+    "cross_validate": lambda r, g: r.cross_validate(3, rng=0).cancorr,
+}
+CLASSICAL = {
+    "summary_frame": lambda r, g: r.summary_frame(),
+    "cov_params": lambda r, g: r.cov_params(2),
+    "tests": lambda r, g: [r.t_test("x1 = x2").pvalue, r.wald_test("y1, y2").pvalue],
+    "cancorr_table": lambda r, g: r.cancorr_table(),
+    "sequential_tests": lambda r, g: r.sequential_tests().drop(columns="kind"),
+    "multivariate_tests": lambda r, g: r.multivariate_tests().drop(columns="kind"),
+    "n_significant": lambda r, g: r.n_significant(),
+    "regressions": lambda r, g: r.regressions().params,
+    "rotate": lambda r, g: r.rotate(2).x_loadings,
+}
+
+
+@functools.cache
+def model(way, weighting, covariates):
+    """Return a model and its rows' groups; `way` None gives the reference."""
+    formula, weights = FORMULA + covariates, WEIGHTS[weighting]
+    if way is None and weighting == "frequency":
+        rows = DATA.loc[DATA.index.repeat(DATA.f)]
+        return cp.CCA.from_formula(formula, rows), rows.g.to_numpy()
+    return WAYS[way or "formula"](formula, weights), DATA.g.to_numpy()
+
+
+@functools.cache
+def answers(way, weighting, covariates, fit):
+    """Return each method's answer, or the message that it was refused with."""
+    built, groups = model(way, weighting, covariates)
+    results, found = FITS[fit](built, groups), {}
+    for name, method in (SHARED | NEED_ROWS | CLASSICAL).items():
+        try:
+            found[name] = method(results, groups)
+        except cp.CanonpyError as error:
+            found[name] = str(error)
+    return found
+
+
+def refusal(name, has_rows, fit):
+    if name in NEED_ROWS and not has_rows:
+        return "needs the rows"
+    if name in CLASSICAL and fit in ("ridge", "tuned"):
+        return "A ridge fit has no"
+    if name == "regressions" and fit in ("robust", "cluster"):
+        return "ordinary least-squares errors"
+    return None
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize("covariates", ["", " | z"], ids=["plain", "adjusted"])
+@pytest.mark.parametrize("weighting", WEIGHTS)
+@pytest.mark.parametrize("way", WAYS)
+def test_every_cell_is_right_or_refused(way, weighting, covariates, fit):
+    has_rows = way in ("formula", "arrays")
+    if not has_rows and fit in ("robust", "cluster", "tuned"):
+        with pytest.raises(cp.CanonpyError, match="needs the rows"):
+            answers(way, weighting, covariates, fit)
+        return
+    expected = answers(None, weighting, covariates, fit)
+    for name, answer in answers(way, weighting, covariates, fit).items():
+        if message := refusal(name, has_rows, fit):
+            assert message in answer, name
+        else:
+            assert_allclose(answer, expected[name], rtol=1e-7, atol=1e-9, err_msg=name)
