@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from canonpy.core import classical, crossval, ridge, sandwich
+from canonpy.core import classical, ridge
 from canonpy.core.arrays import Array, generator
-from canonpy.core.tuning import Search, default_grids
+from canonpy.core.inference import sandwich
+from canonpy.core.resampling import crossval
+from canonpy.core.resampling.tuning import Search, default_grids
 from canonpy.design import chunks as streams
 from canonpy.design import sources
 from canonpy.design.formula import caller_scope
@@ -201,12 +203,8 @@ class CCA:
             raise CanonpyError(
                 f"cov_type={cov_type!r} takes no groups or strata. Pass cov_type='cluster'."
             )
-        design = self._sample.design
-        fit, robust, clusters = (
-            classical.solve(self._moments, design.layout, design.priority),
-            None,
-            None,
-        )
+        design, robust, clusters = self._sample.design, None, None
+        fit = classical.solve(self._moments, design.layout, design.priority)
         if cov_type in ("robust", "cluster"):
             rows = self._need_rows(f"cov_type={cov_type!r}")
             clusters = None if groups is None else rows.clusters(groups, strata)
@@ -264,10 +262,8 @@ class CCA:
         design, held_out = self._sample.design, None
         fit = ridge.solve(self._moments, design.layout, penalty, n_pairs, design.priority)
         if tuning is not None and tuning._search is not None:
-            data, learn = (
-                self._need_rows("tuning").splittable(),
-                ridge.learner(penalty, len(fit.penalized)),
-            )
+            data = self._need_rows("tuning").splittable()
+            learn = crossval.ridge_learner(penalty, len(fit.penalized))
             folds = tuning._search.folds(len(data))
             with progress(len(folds), "Held-out pairs", "folds") as tick:
                 held_out = crossval.held_out(data, folds, learn, fit.solution, tick)

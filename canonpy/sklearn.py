@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from canonpy.core.arrays import Array
-from canonpy.core.crossval import pooled_correlation, score_sums
+from canonpy.core.resampling.crossval import pooled_correlation, score_sums
 from canonpy.errors import CanonpyError, check_count, listing
 from canonpy.model import CCA
 from canonpy.results.base import Results

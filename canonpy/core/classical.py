@@ -47,9 +47,8 @@ class Classical:
     def variates(self, matrix: Array) -> tuple[Array, Array]:
         """Return the rows' scores along `bases`."""
         solution, (a, b) = self.solution, self.bases()
-        return solution.residuals(solution.x, matrix) @ a, solution.residuals(
-            solution.y, matrix
-        ) @ b
+        x, y = solution.residuals(solution.x, matrix), solution.residuals(solution.y, matrix)
+        return x @ a, y @ b
 
 
 def solve(moments: Moments, layout: Layout, priority: Indices | None = None) -> Classical:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from canonpy.core.arrays import EPS, Array, Indices, column_norms
-from canonpy.core.crossval import Learner
-from canonpy.core.dataset import Dataset
 from canonpy.core.moments import Layout, Moments
 from canonpy.core.rank import RANK_TOLERANCE, adjust
 from canonpy.core.solution import Solution, assemble, require_variation
@@ -98,15 +96,6 @@ def solve(
     directions = (x.coef @ left[:, lead], y.coef @ right[lead].T)
     solution = assemble(adjusted, (columns[0], columns[1]), directions, priority)
     return Ridge(solution, penalty, np.minimum(penalized[lead], 1.0))
-
-
-def learner(penalty: Penalty, n_pairs: int) -> Learner:
-    """Return the way to fit training rows at fixed penalties."""
-
-    def learn(train: Dataset, _: Indices) -> Solution:
-        return solve(train.moments(), train.layout, penalty, n_pairs, fewer_ok=True).solution
-
-    return learn
 
 
 def saturated(p: int, q: int, penalty_x: float, penalty_y: float, df: int) -> bool:

@@ -9,13 +9,13 @@ import numpy as np
 import patsy.builtins
 
 from canonpy.core.arrays import Array
+from canonpy.design.findings import Finding, Levels, Numbers
 from canonpy.design.spec import Design, Factor, Formula, Product, Term
-from canonpy.design.survey import Finding, Levels, Numbers
 from canonpy.errors import CanonpyError
 
 
 def design_of(formula: Formula, findings: Mapping[str, Finding], nobs: int) -> Design:
-    """Return the design, once every transform is learned and every factor surveyed."""
+    """Return the design, once every transform is learned and every factor examined."""
     factors = dict(formula.factors)
     for code, found in findings.items():
         if isinstance(found, Levels):

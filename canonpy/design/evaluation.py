@@ -16,6 +16,7 @@ from canonpy.design.transforms import STATEFUL, STATELESS, Categories, Transform
 from canonpy.errors import CanonpyError
 
 Columns = dict[str, pd.Series]
+_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,8 @@ def _interpret(factor: Factor, value: Any, n_rows: int) -> Array | Coded:
     declared = column.dtype == "category"
     order: Any = column.cat.categories if declared else None
     levels = [_level(each) for each in distinct.tolist()]
+    if declared and len(order) > _FEW_LEVELS and isinstance(levels[0], str):
+        declared = False  # Readers give this dtype to any text, censored measurements included.
     if marked is not None and marked.levels is not None:
         order = marked.levels
         if extra := [each for each in levels if each not in map(_level, order)]:

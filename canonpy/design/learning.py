@@ -11,9 +11,9 @@ from canonpy.core.moments import Moments
 from canonpy.design.building import moments_of
 from canonpy.design.coding import design_of
 from canonpy.design.evaluation import Source, require_rowwise
+from canonpy.design.findings import Finding, Lesson, Numbers, examine, merge
 from canonpy.design.selection import Census, Options, Selection, no_rows, select
 from canonpy.design.spec import Design, Formula
-from canonpy.design.survey import Finding, Lesson, Numbers, merge, survey
 from canonpy.design.table import Table
 from canonpy.design.transforms import state_of
 from canonpy.errors import CanonpyError
@@ -51,7 +51,7 @@ class Pass:
             source = Source(table, selection.keep, selection.counts)
             for code, factor in self.formula.factors.items():
                 if code not in self.settled:
-                    findings[code] = survey(factor, source)
+                    findings[code] = examine(factor, source)
             if self.chunked:
                 self._refuse_unmergeable(findings)
             # Numbers need nothing from other chunks, so the same reading can take their moments.

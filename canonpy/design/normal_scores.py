@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from canonpy.core import ranks
+from canonpy.core import quantiles
 from canonpy.design.table import Table, numbers_of
 from canonpy.errors import CanonpyError, check_choice
 
@@ -31,13 +31,13 @@ def normal_scores(data: Any, method: str = "blom") -> Any:
     -----
     ``blom(x)`` in a formula ranks only the rows that are fitted, and can score new rows.
     """
-    check_choice("method", method, ranks.OFFSETS)
+    check_choice("method", method, quantiles.OFFSETS)
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if isinstance(data, pd.Series):
         values = numbers_of(data, f"Column {data.name!r}")
         present = ~np.isnan(values)
-        distinct, scores = ranks.score_table(values[present], None, method)
+        distinct, scores = quantiles.score_table(values[present], None, method)
         values[present] = scores[np.searchsorted(distinct, values[present])]
         return pd.Series(values, data.index, name=data.name)
     if isinstance(data, np.ndarray | list | tuple):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from canonpy.core.arrays import Array, Indices, Mask
-from canonpy.design.table import Table, numbers_of, series_of
+from canonpy.design.table import Table, gaps_and_infinities, numbers_of, series_of
 from canonpy.errors import CanonpyError, check_choice, listing
 
 
@@ -101,7 +101,7 @@ def select(table: Table, columns: Sequence[str], options: Options) -> Selection:
 
     infinite = {}
     for name in _suspects(table, columns):
-        gaps, infinite[name] = _gaps_and_infinities(table.column(name))
+        gaps, infinite[name] = gaps_and_infinities(table.column(name))
         drop(name, gaps)
     weights = None
     if options.weights is not None:
@@ -145,18 +145,6 @@ def _suspects(table: Table, columns: Sequence[str]) -> list[str]:
         sums = [total for piece in table.pieces(plain) for total in np.einsum("ij->j", piece)]
     clear = {name for name, finite in zip(plain, np.isfinite(sums), strict=True) if finite}
     return [name for name in columns if name not in clear]
-
-
-def _gaps_and_infinities(column: pd.Series) -> tuple[Indices, Indices]:
-    """Return the positions of each. In a nullable column, NaN is a gap as well as NA."""
-    if column.dtype.kind != "f":
-        infinite = column.isin([np.inf, -np.inf]) if column.dtype == object else False
-        return np.flatnonzero(column.isna()), np.flatnonzero(infinite)
-    plain = isinstance(column.dtype, np.dtype)
-    values = column.to_numpy() if plain else column.to_numpy(dtype=float, na_value=np.nan)
-    odd = np.flatnonzero(~np.isfinite(values))
-    gap = np.isnan(values[odd])
-    return odd[gap], odd[~gap]
 
 
 def _subset_mask(table: Table, subset: Any) -> Mask:

@@ -9,12 +9,12 @@ import pandas as pd
 from canonpy.core.arrays import Array
 from canonpy.core.moments import Moments, from_covariance
 from canonpy.design.coding import design_of
+from canonpy.design.findings import Numbers
 from canonpy.design.formula import checked, parse
 from canonpy.design.learning import Pass, learn
 from canonpy.design.sample import Rows, Sample, weighting_of
 from canonpy.design.selection import Census, Options, select
 from canonpy.design.spec import Factor, Formula, quote
-from canonpy.design.survey import Numbers
 from canonpy.design.table import Table, common_index, is_unnamed
 from canonpy.errors import CanonpyError, check_count
 

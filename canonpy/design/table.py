@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from canonpy.core.arrays import Array, Mask
+from canonpy.core.arrays import Array, Indices, Mask
 from canonpy.errors import CanonpyError, suggestion
 
 _NUMBER_LIKE = re.compile(r"\s*[<>=~]*\s*[-+$]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*%?\s*")
@@ -148,6 +148,18 @@ def normalized(column: pd.Series) -> pd.Series:
     if dtype.kind in "iu" and len(column) and column.abs().max() > 2**53:
         return column.astype(object).infer_objects()  # As floats, distinct IDs would merge.
     return column.astype(bool if dtype.kind == "b" else float)
+
+
+def gaps_and_infinities(column: pd.Series) -> tuple[Indices, Indices]:
+    """Return the positions of each. In a nullable column, NaN is a gap as well as NA."""
+    if column.dtype.kind != "f":
+        infinite = column.isin([np.inf, -np.inf]) if column.dtype == object else False
+        return np.flatnonzero(column.isna()), np.flatnonzero(infinite)
+    plain = isinstance(column.dtype, np.dtype)
+    values = column.to_numpy() if plain else column.to_numpy(dtype=float, na_value=np.nan)
+    odd = np.flatnonzero(~np.isfinite(values))
+    gap = np.isnan(values[odd])
+    return odd[gap], odd[~gap]
 
 
 def numbers_of(column: pd.Series, what: str) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import patsy
 
-from canonpy.core import ranks
+from canonpy.core import quantiles
 from canonpy.core.arrays import Array, column_norms, reciprocal
 from canonpy.core.moments import Moments, from_rows
 from canonpy.design.spec import State
@@ -62,7 +62,7 @@ def _standardize(
 
 
 def _learn_blom(counts: Array | None, x: Array) -> State:
-    values, scores = ranks.score_table(x, counts, "blom")
+    values, scores = quantiles.score_table(x, counts, "blom")
     return {"values": values, "scores": scores}
 
 
@@ -84,7 +84,7 @@ def _learn_bs(
         n_inner = -1 if df is None else df - degree - include_intercept
         if n_inner < 0:
             raise ValueError(f"give knots, or a df of at least {degree + include_intercept}")
-        knots = ranks.quantiles(x, counts, np.linspace(0, 1, n_inner + 2)[1:-1])
+        knots = quantiles.interpolated(x, counts, np.linspace(0, 1, n_inner + 2)[1:-1])
     elif lower_bound is not None and upper_bound is not None:
         return {}
     return _spline_state(x, knots, lower_bound, upper_bound)

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from canonpy.core import bootstrap, crossval, permutation
 from canonpy.core.arrays import Array, Indices, generator
-from canonpy.core.bootstrap import Refitter
 from canonpy.core.dataset import Clusters, Dataset
-from canonpy.core.folds import make_folds
-from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Moments
+from canonpy.core.resampling import bootstrap, crossval, permutation
+from canonpy.core.resampling.bootstrap import Refitter
+from canonpy.core.resampling.exchangeable import Exchangeable
+from canonpy.core.resampling.folds import make_folds
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
 from canonpy.errors import CanonpyError, check_count, checked_keywords
@@ -220,10 +220,8 @@ class Results(ABC):
         -------
         BootstrapResults
         """
-        rows, n_resamples = (
-            self._need_rows("bootstrap()"),
-            check_count("n_resamples", n_resamples, 2),
-        )
+        rows = self._need_rows("bootstrap()")
+        n_resamples = check_count("n_resamples", n_resamples, 2)
         if groups is None and strata is not None:
             raise CanonpyError("strata needs groups. To resample rows in strata, pass row numbers.")
         data = rows.observations()
@@ -258,10 +256,8 @@ class Results(ABC):
         -------
         PermutationResults
         """
-        rows, n_resamples = (
-            self._need_rows("permutation_test()"),
-            check_count("n_resamples", n_resamples),
-        )
+        rows = self._need_rows("permutation_test()")
+        n_resamples = check_count("n_resamples", n_resamples)
         if blocks is None and self._clusters is not None:
             raise CanonpyError(
                 "This fit has groups, so its rows cannot be shuffled freely. Pass the groups as "

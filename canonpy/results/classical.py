@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from canonpy.core import bootstrap, classical, correlations, permutation, significance
+from canonpy.core import classical
 from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
-from canonpy.core.exchangeable import Exchangeable
+from canonpy.core.inference import correlations, significance
 from canonpy.core.moments import Moments
+from canonpy.core.resampling import bootstrap, permutation
+from canonpy.core.resampling.exchangeable import Exchangeable
 from canonpy.core.solution import Solution
 from canonpy.design.hypotheses import restrictions
 from canonpy.design.sample import Rows

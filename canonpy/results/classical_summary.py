@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from canonpy.core import correlations, covariance
-from canonpy.core.sandwich import MOST_RESTRICTIONS
+from canonpy.core.inference import correlations, covariance
+from canonpy.core.inference.sandwich import MOST_RESTRICTIONS
 from canonpy.report import fits
 from canonpy.report.document import Facts, Notes, Part
 from canonpy.report.summary import Summary

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from canonpy.core import ranks
+from canonpy.core import quantiles
 from canonpy.core.arrays import Array, Indices, column_norms
 from canonpy.core.moments import Moments
 from canonpy.core.rank import adjust
 from canonpy.design.sample import Rows
 from canonpy.design.spec import Design, columns_of
-from canonpy.design.table import normalized
+from canonpy.design.table import gaps_and_infinities, normalized
 from canonpy.errors import CanonpyError
 
 _COLUMNS = ["count", "missing", "min", "mean", "std", "50%", "90%", "95%", "max"]
@@ -25,9 +25,8 @@ def describe(rows: Rows) -> pd.DataFrame:
     table = np.full((len(names), len(_COLUMNS)), np.nan)
     for row, name in zip(table, names, strict=True):
         column = rows.table.column(name)
-        present = offered & column.notna().to_numpy()
-        if column.dtype.kind == "f":  # A nullable column may hold NaN and not count it missing.
-            present &= ~np.isnan(column.to_numpy(dtype=float, na_value=np.nan))
+        present = offered.copy()
+        present[gaps_and_infinities(column)[0]] = False
         row[:2] = sizes[present].sum(), sizes[offered & ~present].sum()
         values = normalized(column[present])
         if values.dtype.kind in "fiub":
@@ -62,5 +61,5 @@ def _location(values: Array, counts: Array | None, total: float) -> list[float]:
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.average(values, weights=counts)
         sd = np.sqrt(np.average((values - mean) ** 2, weights=counts) * total / (total - 1))
-        upper = ranks.quantiles(values, counts, np.array([0.5, 0.9, 0.95]))
+        upper = quantiles.interpolated(values, counts, np.array([0.5, 0.9, 0.95]))
     return [float(each) for each in (values.min(), mean, sd, *upper, values.max())]

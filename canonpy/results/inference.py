@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from canonpy.core import correlations, covariance, significance
 from canonpy.core.arrays import Array
 from canonpy.core.classical import Classical
-from canonpy.core.sandwich import Robust
+from canonpy.core.inference import correlations, covariance, significance
+from canonpy.core.inference.sandwich import Robust
 
 COV_TYPES = ("conditional", "asymptotic", "robust", "cluster")
 

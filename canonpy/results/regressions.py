@@ -3,8 +3,9 @@
 import pandas as pd
 from scipy import special
 
-from canonpy.core import regression, significance
+from canonpy.core import regression
 from canonpy.core.arrays import Array
+from canonpy.core.inference import significance
 from canonpy.core.moments import Moments
 from canonpy.errors import check_fraction, checked_keywords
 from canonpy.report import fits

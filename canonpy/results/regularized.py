@@ -5,11 +5,12 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from canonpy.core import bootstrap, permutation, ridge
+from canonpy.core import ridge
 from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
-from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Moments
+from canonpy.core.resampling import bootstrap, crossval, permutation
+from canonpy.core.resampling.exchangeable import Exchangeable
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
 from canonpy.errors import CanonpyError, check_fraction, checked_keywords
@@ -163,7 +164,7 @@ class RegularizedCCAResults(Results):
         penalty, search = self._fit.penalty, self._search
         if search is not None:
             penalty = search.best(search.scores(train, search.folds(len(train), rows)))
-        return ridge.learner(penalty, self.n_pairs)(train, rows)
+        return crossval.ridge_learner(penalty, self.n_pairs)(train, rows)
 
     def _saved(self) -> storage.Saved:
         grid = None if self.tuning is None else self.tuning._grid

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from canonpy.core import significance
 from canonpy.core.arrays import Array
-from canonpy.core.bootstrap import Bootstrap
 from canonpy.core.dataset import Clusters
-from canonpy.core.permutation import Permutation
+from canonpy.core.inference import significance
+from canonpy.core.resampling.bootstrap import Bootstrap
+from canonpy.core.resampling.permutation import Permutation
 from canonpy.errors import check_choice, check_count, check_fraction, checked_keywords, warn
 from canonpy.report import fits, plots
 from canonpy.report.document import Facts, Grid, Notes, Part, fixed, interval_headings, pvalue

@@ -8,8 +8,8 @@ import pandas as pd
 
 from canonpy.core.arrays import Array
 from canonpy.core.dataset import Clusters
+from canonpy.core.resampling.tuning import Search
 from canonpy.core.ridge import Penalty
-from canonpy.core.tuning import Search
 from canonpy.design.sample import Sample
 from canonpy.errors import checked_keywords
 from canonpy.report import fits, plots

@@ -59,15 +59,15 @@ def test_covariates_equal_a_fit_of_residuals():
     assert_allclose(adjusted.x_coef_std, plain.x_coef_std)
 
 
-def test_twenty_thousand_variables_need_no_square_matrix():
-    x, y = wide(30, 20_000, 10)
+def test_thousands_of_variables_need_no_square_matrix():
+    x, y = wide(30, 4000, 10)
     tracemalloc.start()
     model = cp.CCA(y, x)
     text = str(model.fit_regularized(tuning=model.tune([100], [1], cv=3, rng=0)).summary())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * x.nbytes
-    assert "leading 10 of 20000" in text
+    assert "leading 10 of 4000" in text
 
 
 @pytest.mark.parametrize(

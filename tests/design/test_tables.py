@@ -280,3 +280,9 @@ def test_plain_columns_are_not_copied(layout, gaps):
     weights = np.ones(len(data)) if layout == "weighted" else None
     formula = f"{' + '.join(names[:9:-1])} ~ {' + '.join(names[:10])}"
     assert peak_bytes(lambda: fit(formula, data, weights=weights)) < values.nbytes / 4
+
+
+def test_a_categorical_dtype_does_not_hide_a_censored_measurement(data):
+    censored = data.x1.round(1).clip(-1, 1).astype(str).replace("-1.0", "<LOD").astype("category")
+    with pytest.raises(cp.CanonpyError, match="'x1' holds mostly numbers, but '<LOD'"):
+        cp.CCA.from_formula("y1 + y2 ~ x1", data.assign(x1=censored))

@@ -1,7 +1,9 @@
 """What the studies' real rows show beyond the stored tables."""
 
+import csv
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 import canonpy as cp
@@ -32,6 +34,18 @@ def test_blom_ranks_the_complete_rows():
     results = cp.CCA.from_formula(f"{y} ~ {x}", case.rows()).fit()
     assert results.nobs == 325
     assert results.cancorr[1] == pytest.approx(0.34922666, abs=5e-9)
+
+
+def test_the_raw_drinkers_file_goes_to_an_exported_table():
+    raw = pd.read_csv(study_folder() / "voc_liver_drinkers_raw.csv")
+    formula = "Albumin + ALT + ALP + AST + GGT + LDH + TB ~ ."
+    results = cp.CCA.from_formula(formula, cp.normal_scores(raw)).fit()
+    rows = list(csv.reader(results.summary().as_csv().splitlines()))
+    assert ["Rows used", "325"] in rows
+    assert ["1", "0.3505"] in [row[:2] for row in rows]
+    for name in ("1,4-Dichlorobenzene", "m,p-Xylene"):
+        coef = next(row[1] for row in rows if row[:1] == [name])
+        assert float(coef) == pytest.approx(results.x_coef.loc[name, 1], abs=5e-5)
 
 
 def test_tuning_picks_mixomics_optimum_for_nutrimouse():

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold, KFold
 
 import canonpy as cp
-from canonpy.core.folds import make_folds
+from canonpy.core.resampling.folds import make_folds
 from tests.samples import FORMULA, fit, study
 
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from canonpy.core import mixomics
 from canonpy.core.arrays import EPS, Array, Indices, Tick, batches, column_norms, reciprocal, silent
-from canonpy.core.crossval import pooled_correlation, score_sums
 from canonpy.core.dataset import Dataset
-from canonpy.core.folds import Folds, make_folds
 from canonpy.core.moments import Layout, Moments
 from canonpy.core.rank import RANK_TOLERANCE, adjust, independent
+from canonpy.core.resampling import mixomics
+from canonpy.core.resampling.crossval import pooled_correlation, score_sums
+from canonpy.core.resampling.folds import Folds, make_folds
 from canonpy.core.ridge import Penalty, saturated
 from canonpy.errors import CanonpyError
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import canonpy as cp
-from canonpy.core import bootstrap
+from canonpy.core.resampling import bootstrap
 from tests.samples import FORMULA, exactly, fit, study, wide
 
 

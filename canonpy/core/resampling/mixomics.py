@@ -9,10 +9,10 @@ import numpy as np
 from scipy.linalg import lapack
 
 from canonpy.core.arrays import Array, Tick, transposed
-from canonpy.core.crossval import pooled_correlation, score_sums
 from canonpy.core.dataset import Dataset
-from canonpy.core.folds import Folds
 from canonpy.core.rank import RANK_TOLERANCE
+from canonpy.core.resampling.crossval import pooled_correlation, score_sums
+from canonpy.core.resampling.folds import Folds
 from canonpy.errors import CanonpyError
 
 _MOST_VARIABLES = 2000

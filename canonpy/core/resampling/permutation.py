@@ -7,10 +7,10 @@ import numpy as np
 
 from canonpy.core.arrays import Array, Indices, Tick, batches, reciprocal, transposed
 from canonpy.core.dataset import Dataset
-from canonpy.core.exchangeable import Exchangeable
 from canonpy.core.moments import Layout
+from canonpy.core.resampling.exchangeable import Exchangeable
+from canonpy.core.resampling.tuning import Search
 from canonpy.core.ridge import Penalty, Ridge, whiten
-from canonpy.core.tuning import Search
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ Finding = Lesson | Numbers | Levels
 _ONE_COLUMN = Numbers(1)
 
 
-def survey(factor: Factor, source: Source) -> Finding:
+def examine(factor: Factor, source: Source) -> Finding:
     """Look at one factor in some rows."""
     if factor.bare and source.table.is_plain(factor.columns[0]):
         return _ONE_COLUMN

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import canonpy as cp
-from canonpy.core.exchangeable import Exchangeable
+from canonpy.core.resampling.exchangeable import Exchangeable
 from tests.samples import FORMULA, X, Y, fit, residuals, study, wide
 
 

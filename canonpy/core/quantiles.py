@@ -16,7 +16,7 @@ def score_table(values: Array, counts: Array | None, method: str) -> tuple[Array
     return distinct, special.ndtri((ranks - offset) / (ties.sum() + 1 - 2 * offset))
 
 
-def quantiles(values: Array, counts: Array | None, levels: Array) -> Array:
+def interpolated(values: Array, counts: Array | None, levels: Array) -> Array:
     """Return linearly interpolated quantiles (R's default) as if each value were repeated."""
     if counts is None:
         return np.asarray(np.quantile(values, levels))

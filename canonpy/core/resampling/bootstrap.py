@@ -8,8 +8,8 @@ import numpy as np
 from canonpy.core import ridge
 from canonpy.core.arrays import Array, Indices, Mask, Tick, batches, transposed
 from canonpy.core.classical import Classical
-from canonpy.core.correlations import fisher_z, z_interval
 from canonpy.core.dataset import Clusters, Dataset
+from canonpy.core.inference.correlations import fisher_z, z_interval
 from canonpy.core.moments import from_rows
 from canonpy.core.solution import Solution, redundancy
 from canonpy.errors import CanonpyError

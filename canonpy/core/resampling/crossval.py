@@ -4,14 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
+from canonpy.core import ridge
 from canonpy.core.arrays import Array, Indices, Tick, silent
 from canonpy.core.dataset import Dataset
-from canonpy.core.folds import Folds
+from canonpy.core.resampling.folds import Folds
 from canonpy.core.solution import Solution
 from canonpy.errors import CanonpyError
 
 Learner = Callable[[Dataset, Indices], Solution]
 """Fits training rows, given also their positions among all the rows."""
+
+
+def ridge_learner(penalty: ridge.Penalty, n_pairs: int) -> Learner:
+    """Return the way to fit training rows at fixed penalties."""
+
+    def learn(train: Dataset, _: Indices) -> Solution:
+        return ridge.solve(train.moments(), train.layout, penalty, n_pairs, fewer_ok=True).solution
+
+    return learn
 
 
 def score_sums(u: Array, v: Array, weights: Array) -> Array:

@@ -8,9 +8,9 @@ from scipy import linalg
 
 from canonpy.core.arrays import Array, Tick, batches
 from canonpy.core.classical import Classical
-from canonpy.core.covariance import padded
 from canonpy.core.dataset import Clusters, Dataset
-from canonpy.core.significance import FTests, hotelling
+from canonpy.core.inference.covariance import padded
+from canonpy.core.inference.significance import FTests, hotelling
 from canonpy.errors import CanonpyError
 
 MOST_RESTRICTIONS = 2500

@@ -1,0 +1,1 @@
+"""Refitting: the bootstrap, permutation tests, cross-validation and tuning."""
