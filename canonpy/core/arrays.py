@@ -37,6 +37,20 @@ def triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def invert_triangle(upper: Array) -> Array:
+    """Invert an upper triangular matrix by halves.
+
+    SciPy has the routine, but in a BLAS of its own, whose idle threads would slow NumPy's by half.
+    """
+    if len(upper) <= 32:
+        return np.asarray(np.linalg.inv(upper))
+    half, inverse = len(upper) // 2, np.zeros(upper.shape)
+    first = inverse[:half, :half] = invert_triangle(upper[:half, :half])
+    last = inverse[half:, half:] = invert_triangle(upper[half:, half:])
+    inverse[:half, half:] = -(first @ upper[:half, half:]) @ last
+    return inverse
+
+
 def reciprocal(values: Array) -> Array:
     """Return 1 / values, with 0 where a value is 0."""
     inverse: Array = np.divide(1.0, values, out=np.zeros_like(values), where=values != 0)

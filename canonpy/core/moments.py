@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from canonpy.core.arrays import EPS, Array, Mask, column_norms, triangle
 
@@ -171,16 +171,24 @@ def _blocks(
 
 def _cholesky_factor(blocks: Iterator[Array], width: int) -> Array | None:
     """Factor the Gram matrix, or return None where that would cost accuracy."""
-    upper = np.zeros((width, width), order="F")
-    for block in blocks:
-        blas.dsyrk(1.0, block.T, beta=1.0, c=upper, trans=True, overwrite_c=True)
-    norms = np.sqrt(np.diag(upper))
+    gram = _gram(blocks, width)
+    norms = np.sqrt(np.diag(gram))
     if not (np.isfinite(norms).all() and norms.all()):
         return None
-    upper /= norms
-    upper /= norms[:, None]
-    factor, failed = lapack.dpotrf(upper, overwrite_a=True)
-    if failed or lapack.dpocon(factor, 1.0)[0] < 1 / _GRAM_LIMIT:
+    gram /= norms
+    gram /= norms[:, None]
+    try:
+        factor: Array = np.linalg.cholesky(gram.T).T
+    except np.linalg.LinAlgError:
+        return None
+    if lapack.dpocon(factor, 1.0)[0] < 1 / _GRAM_LIMIT:
         return None
     factor *= norms
-    return np.asarray(factor)
+    return factor
+
+
+def _gram(blocks: Iterator[Array], width: int) -> Array:
+    gram, term = np.zeros((width, width)), np.empty((width, width))
+    for block in blocks:
+        gram += np.matmul(block, block.T, out=term)
+    return gram

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
-from canonpy.core.arrays import Array, Indices, column_norms, reciprocal
+from canonpy.core.arrays import Array, Indices, column_norms, invert_triangle, reciprocal
 from canonpy.core.moments import Layout, Moments
 
 RANK_TOLERANCE = 1e-7
@@ -87,11 +86,12 @@ def independent(block: Array, norms: Array, floor: Array) -> Basis:
     if n_rows >= width:
         triangular = not any(block[j + 1 :, j].any() for j in range(width))
         q, triangle = (None, block[:width]) if triangular else np.linalg.qr(block)
-        inverse, singular = lapack.dtrtri(triangle)
-        # Row i of the inverse scales column i's noise into the orthonormal vectors.
-        largest = np.maximum(inverse.max(axis=1), -inverse.min(axis=1))
-        if not singular and (largest * floor < 1).all():
-            return Basis(np.arange(width), q, inverse)
+        if (np.abs(np.diag(triangle)) > floor).all():
+            inverse = invert_triangle(triangle)
+            # Row i of the inverse scales column i's noise into the orthonormal vectors.
+            largest = np.maximum(inverse.max(axis=1), -inverse.min(axis=1))
+            if (largest * floor < 1).all():
+                return Basis(np.arange(width), q, inverse)
     return _sweep(block, norms, floor)
 
 

@@ -6,6 +6,7 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy import linalg
 
 import canonpy as cp
 from tests.samples import FORMULA, QUICK, SEEDS, X, Y, fit, residuals, study, textbook
@@ -51,6 +52,16 @@ def test_variates_are_orthonormal_and_paired(seed, p, q):
     assert_allclose(results.cancorr, textbook(np.cov(rows.T), p)[0], atol=1e-10)
     assert_allclose(results.x_loadings, np.corrcoef(rows.T, u.T)[:p, p + q :], atol=1e-10)
     assert_allclose(results.y_cross_loadings, np.corrcoef(rows.T, u.T)[p : p + q, p + q :])
+
+
+@pytest.mark.parametrize("spread", [1, 1e-5])
+def test_large_sets_match_orthogonal_factorizations(spread):
+    rng = np.random.default_rng(0)
+    x, y = (rng.normal(size=(400, 1)) + spread * rng.normal(size=(400, k)) for k in (131, 70))
+    results = cp.CCA(y, x).fit()
+    angles = linalg.subspace_angles(x - x.mean(axis=0), y - y.mean(axis=0))
+    assert_allclose(results.cancorr, np.cos(angles[::-1]), atol=1e-9)
+    assert_allclose(results.x_scores().cov(), np.eye(70), atol=1e-8)
 
 
 def by_variable(results):

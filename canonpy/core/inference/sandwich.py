@@ -121,7 +121,10 @@ class Sandwich:
         p, q = self.fit.p, self.fit.q
         steps = np.arange(min(p, q))
         size = ((p - steps) * (q - steps)).astype(float)
-        enough, wald = self.df - size + 1 >= _LEAST_DF, np.full(len(steps), np.nan)
+        # Unequal weights make the covariance as noisy as fewer rows would (Kish's effective size).
+        lost = self.copies.sum() - 1 / np.sum(self.shares**2 / self.copies)
+        df = self.df - round(lost) if self.clusters is None else self.df
+        enough, wald = df - size + 1 >= _LEAST_DF, np.full(len(steps), np.nan)
         few = "too few rows" if self.clusters is None else "too few clusters"
         kind = np.where(enough, "approximate", few).astype(object)
         kind[enough & (size > MOST_RESTRICTIONS)] = "too many variables"
@@ -140,7 +143,7 @@ class Sandwich:
                     kind[k] = "singular"
                 else:
                     wald[k] = np.sum(linalg.solve_triangular(factor, mean[rest], lower=True) ** 2)
-        f, df_denom = hotelling(wald, size, self.df)
+        f, df_denom = hotelling(wald, size, max(df, 1))
         return FTests(wald, f, size, np.where(np.isnan(wald), np.nan, df_denom), tuple(kind))
 
     def _cov_of_mean(self, values: Callable[[slice], Array], width: int) -> Array:
