@@ -1,6 +1,7 @@
 """Ridge CCA from moments. No p x p matrix is formed when p exceeds the rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -98,8 +99,7 @@ def solve(
     return Ridge(solution, penalty, np.minimum(penalized[lead], 1.0))
 
 
-def saturated(p: int, q: int, penalty_x: float, penalty_y: float, df: int) -> bool:
+def saturated(p: Any, q: Any, penalty_x: Any, penalty_y: Any, df: Any) -> Any:
     """Say whether the sets that have no penalty, of ranks p and q, can fit any rows exactly."""
-    if penalty_x == penalty_y == 0:
-        return p + q > df
-    return (penalty_x == 0 and p >= df) or (penalty_y == 0 and q >= df)
+    free_x, free_y = penalty_x == 0, penalty_y == 0
+    return (free_x & (p >= df)) | (free_y & (q >= df)) | (free_x & free_y & (p + q > df))

@@ -12,6 +12,7 @@ from canonpy.core.arrays import Array, Indices, Mask
 from canonpy.errors import CanonpyError, suggestion
 
 _NUMBER_LIKE = re.compile(r"\s*[<>=~]*\s*[-+$]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s*%?\s*")
+_FEW_COLUMNS = 16
 _TRUE_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal")
 
 
@@ -87,17 +88,23 @@ class Table:
         if not names:
             return []
         positions = np.array([self.position(name) for name in names])
-        head, pieces = self.frame.iloc[:1], []
-        for run in np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1):
-            span = slice(run[0], run[-1] + 1)
-            # Try one row first: pandas copies a span that it does not store as one block.
-            if len(run) > 1 and np.may_share_memory(
-                head.iloc[:, span].to_numpy(), head.iloc[:, run[0]].to_numpy()
-            ):
-                pieces.append(self.frame.iloc[:, span].to_numpy())
-            else:
-                pieces.extend(self.frame.iloc[:, at].to_numpy()[:, None] for at in run)
-        return pieces
+        runs = np.split(positions, np.flatnonzero(np.diff(positions) != 1) + 1)
+        return [piece for run in runs for piece in self._views(run[0], run[-1] + 1)]
+
+    def _views(self, start: int, stop: int) -> list[Array]:
+        """Return adjacent columns as views, halving a span that is stored in several blocks."""
+        if stop - start == 1:
+            return [self.frame.iloc[:, start].to_numpy()[:, None]]
+        first, last = (self.frame.iloc[:, at].to_numpy() for at in (start, stop - 1))
+        # Try one row first: pandas copies a span that it does not store as one block.
+        if first.base is last.base and np.may_share_memory(
+            self.frame.iloc[:1, start:stop].to_numpy(), first
+        ):
+            return [self.frame.iloc[:, start:stop].to_numpy()]
+        if stop - start <= _FEW_COLUMNS:
+            return [piece for at in range(start, stop) for piece in self._views(at, at + 1)]
+        middle = (start + stop) // 2
+        return self._views(start, middle) + self._views(middle, stop)
 
     def label(self, position: Any) -> Any:
         """Return a row's label as a Python value, for messages."""
