@@ -124,7 +124,7 @@ def run(
     # Times any coefficients, this gives their variates' covariances with the fit's variates.
     probe = (loadings.estimate * solution.stacked("sd")[:, None]).T
     cancorr, ranked, shares, swapped = [], [], [], np.zeros(len(probe))
-    for batch in batches(n_resamples, 2 * max(n_rows, probe.shape[1] * len(probe) * 4)):
+    for batch in batches(n_resamples, 4 * max(n_rows, 4 * probe.size)):
         refits = refit(_counts(n_rows, clusters, batch.stop - batch.start, rng))
         order, signs = _match(probe @ refits.coef)
         # This matrix puts each resample's pairs in the fit's order, with the fit's signs.
@@ -240,10 +240,9 @@ def _counts(n_rows: int, clusters: Clusters | None, size: int, rng: np.random.Ge
 
 
 def _tally(drawn: Indices, n_units: int) -> Array:
-    counts = np.zeros((len(drawn), n_units))
     drawn += n_units * np.arange(len(drawn))[:, None]
-    np.add.at(counts.reshape(-1), drawn.reshape(-1), 1.0)
-    return counts
+    counts = np.bincount(drawn.ravel(), minlength=len(drawn) * n_units)
+    return counts.reshape(-1, n_units).astype(float)
 
 
 def _gram_maker(rows: Array) -> Callable[[Array], Array]:
