@@ -208,7 +208,7 @@ class CCA:
         if cov_type in ("robust", "cluster"):
             rows = self._need_rows(f"cov_type={cov_type!r}")
             clusters = None if groups is None else rows.clusters(groups, strata)
-            with progress(len(fit.solution.cancorr), "Sandwich", "pairs") as tick:
+            with progress(len(fit.solution.cancorr), "Robust errors", "pairs") as tick:
                 robust = sandwich.estimate(fit, rows.dataset(), clusters, tick)
         fitted = Fitted.of(self._sample, fit.solution, self._moments)
         return CCAResults(
@@ -252,6 +252,8 @@ class CCA:
                 raise CanonpyError("tuning must be what this model's tune() returned.")
             if lambda_x is not None or lambda_y is not None:
                 raise CanonpyError("Pass penalties or tuning=, not both.")
+            if tuning._grid.best.standardize and not standardize:
+                raise CanonpyError("With tuning=, pass standardize=False to tune() instead.")
         elif lambda_x is None or lambda_y is None:
             self._need_rows("fit_regularized() without both lambda_x and lambda_y")
             tuning = self.tune(*grids, standardize=standardize)
@@ -321,6 +323,7 @@ class CCA:
         seed = int(generator(0 if cv is None and rng is None else rng).integers(2**63))
         search, data = Search(x, y, bool(standardize), scoring, cv, codes, seed), rows.splittable()
         folds = search.folds(len(data))
+        crossval.check_adjustable(data, folds)
         with progress(len(folds), "Tuning", "folds") as tick:
             scores = search.scores(data, folds, tick)
         scheme = "leave-one-out" if len(folds) == len(data) else f"{len(folds)} folds"
@@ -378,6 +381,8 @@ def _grid(name: str, values: Any, single: bool = False) -> Array | None:
     """Return penalties as an array, or None if they were left out."""
     if values is None:
         return None
+    if isinstance(values, TuningResults):
+        raise CanonpyError(f"{name} takes numbers. Pass the result of tune() as tuning=.")
     listed = [values] if single or np.ndim(values) == 0 else list(values)
     bad = [
         each

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canonpy.core.arrays import Array, Indices
+from canonpy.core.arrays import Array, Indices, Mask
 from canonpy.core.moments import Layout, Moments, from_rows
+from canonpy.core.rank import adjust
 
 
 @dataclass(frozen=True)
@@ -43,14 +44,27 @@ class Dataset:
         return from_rows([self.matrix], self.weights, self.frequency)
 
     def split(self, train: Indices, test: Indices) -> tuple["Dataset", "Dataset"]:
-        """Return training and held-out rows; the second have no part in building either."""
+        """Return training and held-out rows; the second have no part in building either.
+
+        A held-out row that is not `adjustable` gets a weight of 0.
+        """
         matrix = self.matrix if self.relearn is None else self.relearn(train)
+        weights = None if self.weights is None else self.weights[train]
+        counted = self.row_weights[test] * self.adjustable(train, test)
+        return (
+            Dataset(matrix[train], self.layout, weights, self.frequency),
+            Dataset(matrix[test], self.layout, counted),
+        )
 
-        def part(rows: Indices) -> Dataset:
-            weights = None if self.weights is None else self.weights[rows]
-            return Dataset(matrix[rows], self.layout, weights, self.frequency)
-
-        return part(train), part(test)
+    def adjustable(self, train: Indices, test: Indices) -> Mask:
+        """Mark the held-out rows whose covariates have no level that the training rows lack."""
+        if not self.layout.n_z:
+            return np.ones(len(test), dtype=bool)
+        covariates = self.matrix[:, self.layout.z]
+        seen = adjust(from_rows([covariates[train]]), Layout(self.layout.n_z, 0, 0))
+        centred = covariates[test] - seen.mean
+        beyond = np.abs(centred - centred[:, seen.covariates] @ seen.slopes)
+        return np.asarray((beyond <= 10 * seen.floor).all(axis=1))
 
 
 @dataclass(frozen=True)

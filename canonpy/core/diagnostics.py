@@ -36,7 +36,8 @@ def mardia(white: Array) -> Mardia:
     if k * k < n:
         skewness = sum(np.sum(((z * z[:, [j]]).T @ z) ** 2) for j in range(k)) / n**2
     else:
-        skewness = sum(np.sum((z[rows] @ z.T) ** 3) for rows in batches(n, n)) / n**2
+        products = (z[rows] @ z.T for rows in batches(n, n, at_least=64))
+        skewness = sum(np.vdot(each * each, each) for each in products) / n**2
     kurtosis = np.mean(column_norms(z.T) ** 4)
     chi2, df = n * skewness / 6, k * (k + 1) * (k + 2) / 6
     # The limit k(k + 2) would call most normal samples of many variables too light-tailed.

@@ -1,11 +1,12 @@
 """Build a design's columns from a table."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from canonpy.core.arrays import Array, Indices
+from canonpy.core.arrays import Array, Indices, batches
 from canonpy.core.moments import Moments, from_rows
 from canonpy.design.evaluation import Coded, Source
 from canonpy.design.selection import Selection
@@ -21,8 +22,20 @@ def moments_of(design: Design, table: Table, selection: Selection) -> Moments:
         return from_rows(
             table.pieces(names), selection.weights, selection.frequency, selection.keep
         )
-    matrix = build(design.products(), design.factors, Source(table, selection.keep))
-    return from_rows([matrix], selection.kept(selection.weights), selection.frequency)
+    parts, width = [], len(design.names)
+    # A long table is built a part at a time. Merging costs about as much as `width` rows do.
+    least = max(32 * width, len(table) // 32)
+    rowwise = all(factor.rowwise for factor in design.used())
+    for rows in batches(len(table), width, least if rowwise else len(table)):
+        keep = None if selection.keep is None else selection.keep[rows]
+        weights = None if selection.weights is None else selection.weights[rows]
+        if keep is None or keep.any():
+            matrix = build(
+                design.products(), design.factors, Source(Table(table.frame.iloc[rows]), keep)
+            )
+            kept = weights if weights is None or keep is None else weights[keep]
+            parts.append(from_rows([matrix], kept, selection.frequency))
+    return functools.reduce(Moments.merge, parts)
 
 
 def build(products: Sequence[Product], factors: Mapping[str, Factor], source: Source) -> Array:

@@ -40,9 +40,12 @@ def from_chunks(text: str, chunks: Any, options: Options, scope: Mapping[str, An
     del head
 
     def run(reading: Pass) -> Partial:
-        total = Partial()
+        total, n_read = Partial(), 0
         with progress(None, "Reading", "rows") as tick:
             for table in started.pop() if started else _tables(opener()):
+                if not table.indexed:  # So that a message counts rows from the first chunk.
+                    table.frame.index = pd.RangeIndex(n_read, n_read + len(table))
+                n_read += len(table)
                 total = reading.merge(total, reading.visit(table))
                 if once and total.census.n_rows and total.moments is None:
                     raise CanonpyError(
@@ -70,11 +73,11 @@ def from_dask(text: str, frame: Any, options: Options, scope: Mapping[str, Any])
     frame = frame[[labels[name] for name in used]]
 
     def run(reading: Pass) -> Partial:
-        # Dask fuses a reduction's first step with the reading. As a task of its own, that step
-        # could be given to another worker, and the partition would travel.
+        # optimize() fuses a reduction's first step with the reading. As a task of its own, that
+        # step could be given to another worker, and the partition would travel.
         visit, merge = functools.partial(_visit, reading), functools.partial(_merge, reading)
         reduced = frame.reduction(visit, merge, meta={"partial": object}, split_every=_FAN_IN)
-        result: Partial = reduced.compute()["partial"].item()
+        result: Partial = reduced.optimize().compute()["partial"].item()
         return result
 
     return _reduce(Pass(formula, options, chunked=True), run, "a Dask frame")
@@ -101,7 +104,7 @@ def _tables(chunks: Any) -> Iterator[Table]:
         names = [column[0] for column in chunks.description]
         while records := chunks.fetchmany(_CURSOR_ROWS):
             rows = [tuple(row.values() if isinstance(row, Mapping) else row) for row in records]
-            yield Table(pd.DataFrame.from_records(rows, columns=names))
+            yield Table(pd.DataFrame.from_records(rows, columns=names), indexed=False)
     elif (
         np.iterable(chunks)
         and not isinstance(chunks, str | Mapping)

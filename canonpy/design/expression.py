@@ -24,6 +24,7 @@ _ELEMENTWISE = {"where": 3, "clip": 3, "round": 2} | {
     for name, function in vars(np).items()
     if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1
 }
+_FROM_R = {"factor": "Write C().", "cbind": "Join the variables with +."}
 _ACROSS_ROWS = re.compile(
     r"\.(nan)?(mean|average|median|std|var|sum|prod|min|max|quantile|percentile|rank|shift|diff"
     r"|pct_change|cum\w+|rolling|expanding|groupby|sort\w*|argsort|ffill|bfill|count|mode)\("
@@ -155,7 +156,7 @@ class _Resolver(ast.NodeTransformer):
         if name not in BUILTINS:
             if not callable(self.scope.get(name)):
                 remedy = suggestion(name, sorted(BUILTINS))
-                remedy = f"Write np.{name}." if name in _ELEMENTWISE else remedy
+                remedy = f"Write np.{name}." if name in _ELEMENTWISE else _FROM_R.get(name, remedy)
                 raise CanonpyError(f"The formula calls {name}(), which is not defined. {remedy}")
             node.func = self._from_caller(name, self.scope[name])
         for contrast in [*node.args[1:2], *(each.value for each in node.keywords)]:
@@ -177,6 +178,8 @@ class _Resolver(ast.NodeTransformer):
             if base == "np" and base not in self.columns:
                 missing = ".".join(path)
                 raise CanonpyError(f"NumPy has no {missing!r}. {suggestion(missing, _ELEMENTWISE)}")
+        if base == "i" and base not in self.columns and path[0] in self.columns:
+            raise CanonpyError(f"Stata's i.{path[0]} is written C({path[0]}).")
         self.generic_visit(node)
         return node
 

@@ -56,6 +56,13 @@ class Levels:
         """Refuse numbers that were read as text, and a mixture of the two."""
         if not self.marked:
             refuse_numbers_as_text(factor.label, self.counts)
+            for level in self.counts:
+                if isinstance(level, str) and level.strip() in ("", "."):
+                    raise CanonpyError(
+                        f"Column {factor.label!r} has the value {level!r}, which is how Stata and "
+                        "SAS write a missing one. Replace it with None to drop those rows, or wrap "
+                        "the column in C() to keep it as a level."
+                    )
         kinds = {isinstance(level, str): level for level in self.counts}
         if len(kinds) > 1 and self.order is None:
             raise CanonpyError(

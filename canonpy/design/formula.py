@@ -18,6 +18,7 @@ from canonpy.errors import CanonpyError
 
 _TOKEN = re.compile(rf"{STRING}|[-+~|()\[\]{{}}]")
 _DOT = re.compile(rf"""{STRING}|(?<![\w)\]'".])(\.)(?![\w.])""")
+_POWER = re.compile(r"(?:I\((?=.*\^))?(\w+)\s*(?:\*\*|\^)\s*(\d+)\)?")
 _PARTS = ("the covariates", "the x set", "the y set")
 
 
@@ -112,6 +113,10 @@ class _Parser:
             return [(self._column(piece),)]
         if quoted := QUOTED.fullmatch(piece):
             return [(self._column(ast.literal_eval(quoted[1])),)]
+        if power := _POWER.fullmatch(piece):
+            raise CanonpyError(
+                f"In a formula, {piece} is not a power. Write I({power[1]} ** {power[2]})."
+            )
         piece = _replace_dot(piece, f"({' + '.join(map(quote, self.rest)) or 1})")
         piece = QUOTED.sub(self._spelling, piece)
         try:

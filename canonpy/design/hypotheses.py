@@ -1,5 +1,6 @@
 """Read linear hypotheses about named coefficients."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,11 @@ from canonpy.errors import CanonpyError, listing
 
 def restrictions(hypotheses: Any, names: Sequence[str]) -> tuple[Array, Array]:
     """Return R and c of ``R @ coef = c``, from any form that statsmodels accepts."""
+    if isinstance(hypotheses, str):
+        # A factor's bare name stands for all its columns, as in Stata's testparm.
+        term = re.compile(re.escape(hypotheses.strip()) + r"\[[^]]*\]")
+        if columns := [at for at, name in enumerate(names) if term.fullmatch(name)]:
+            return np.eye(len(names))[columns], np.zeros(len(columns))
     try:
         constraint = patsy.DesignInfo(list(names)).linear_constraint(hypotheses)
     except (patsy.PatsyError, TypeError, ValueError) as error:

@@ -1,5 +1,6 @@
 """What a model knows of its data: the design, the moments and, where they were kept, the rows."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from canonpy.design.evaluation import Source, require_rowwise
 from canonpy.design.selection import Census, Options, Selection, select
 from canonpy.design.spec import Design, columns_of
 from canonpy.design.table import Table, is_unnamed
-from canonpy.errors import CanonpyError
+from canonpy.errors import CanonpyError, listing, suggestion
 
 _MOST_EXPANDED_CELLS = 200_000_000
 
@@ -90,7 +91,13 @@ class Rows:
 
     def codes(self, values: Any, what: str) -> Indices:
         """Number the distinct labels of the fitted rows, given a label for each row passed in."""
-        labels = self.selection.kept(self.table.per_row(values, what))
+        labels, text = self.selection.kept(self.table.per_row(values, what)), self.design.text
+        in_a_set = isinstance(values, str) and values in columns_of(self.design.used("xy"))
+        if in_a_set and text and not re.search(rf"(?<!\w){re.escape(values)}(?!\w)", text):
+            raise CanonpyError(
+                f"{what} names the column {values!r}, which '.' has made a variable of the model. "
+                f"Write '. - {values}' in the formula."
+            )
         codes: Indices = pd.factorize(labels)[0]
         if (codes < 0).any():
             raise CanonpyError(
@@ -170,8 +177,15 @@ class Sample:
         design = self.design
         for factor in design.used("z" + part):
             require_rowwise(factor, "on new rows")
-        table = self._table(data, columns_of(design.used(part + "z")))
-        selection = select(table, columns_of(design.used("z" + part)), Options())
+        needed = columns_of(design.used(part + "z"))
+        table = self._table(data, needed)
+        if absent := [name for name in needed if name not in table]:
+            near = suggestion(absent[0], table.names)
+            raise CanonpyError(
+                f"The new rows have no column {absent[0]!r}. "
+                + (near if near.startswith("Did") else f"They need {listing(needed)}.")
+            )
+        selection = select(table, needed, Options())
         products = design.products("z" + part)
         matrix = np.full((len(table), sum(len(each.names) for each in products)), np.nan)
         if selection.census.n_rows:
@@ -181,8 +195,8 @@ class Sample:
 
     def _table(self, data: Any, columns: list[str]) -> Table:
         """Match columns by name or, for an array fitted without a formula, by position."""
-        if isinstance(data, pd.Series):
-            data = data.to_frame()
+        if isinstance(data, pd.Series):  # One row, or one column.
+            data = data.to_frame().T if set(columns) <= set(data.index) else data.to_frame()
         unnamed = isinstance(data, np.ndarray | list) or (
             isinstance(data, pd.DataFrame) and is_unnamed(data)
         )

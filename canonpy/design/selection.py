@@ -53,9 +53,10 @@ class Census:
     nobs: int = 0
     n_dropped: int = 0
     causes: dict[str, int] = field(default_factory=dict)
+    n_outside_subset: int = 0
 
     def merge(self, other: "Census") -> "Census":
-        """Add two counts."""
+        """Add the counts of two chunks, which have no subset."""
         causes = Counter(self.causes) + Counter(other.causes)
         rows, nobs = self.n_rows + other.n_rows, self.nobs + other.nobs
         return Census(rows, nobs, self.n_dropped + other.n_dropped, dict(causes))
@@ -116,7 +117,7 @@ def select(table: Table, columns: Sequence[str], options: Options) -> Selection:
             )
     used = int(np.count_nonzero(keep))
     nobs = round(np.sum(weights, where=keep)) if weights is not None and options.frequency else used
-    census = Census(used, nobs, offered - used, causes)
+    census = Census(used, nobs, offered - used, causes, len(table) - offered)
     return Selection(
         subset, None if used == len(table) else keep, weights, options.frequency, census
     )

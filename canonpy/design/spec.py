@@ -118,6 +118,17 @@ class Design:
         codes = dict.fromkeys(code for each in self.products(parts) for code in each.factors)
         return [self.factors[code] for code in codes]
 
+    def reference_levels(self) -> dict[str, Level]:
+        """Return the level that each treatment-coded factor's dummies are compared with."""
+        found = {}
+        for product in self.products():
+            for code, contrast in zip(product.factors, product.contrasts, strict=True):
+                factor = self.factors[code]
+                treated = f"{factor.label}[T." in product.names[0]
+                if treated and contrast is not None and factor.levels:
+                    found[factor.label] = factor.levels[contrast.any(axis=1).argmin()]
+        return found
+
     def labels(self, columns: Iterable[int]) -> list[str]:
         """Return the names at some positions."""
         return [self.names[column] for column in columns]

@@ -42,13 +42,19 @@ class Table:
                 return cls(pd.DataFrame(dict(data), copy=False), index is not None)
             except ValueError as error:
                 raise CanonpyError(
-                    f"The dict's values must be columns of one length: {error}."
+                    f"The dict's values must be lists or columns of one length: {error}."
                 ) from error
         frame = data.to_pandas() if hasattr(data, "to_pandas") else None
         if not isinstance(frame, pd.DataFrame):
+            remedy = (
+                "Pass arrays as CCA(y, x) and an iterator to from_chunks(). Collect a lazy table "
+                "first; score a Dask frame a partition at a time."
+            )
+            if isinstance(data, str):
+                remedy = "The formula comes first. Read a file with pandas, as by pd.read_csv()."
             raise CanonpyError(
                 f"data must be a pandas, Polars or Arrow table or a dict of columns; got "
-                f"{type(data).__name__}. Collect a lazy table first; pass arrays as CCA(y, x)."
+                f"{type(data).__name__}. {remedy}"
             )
         # These libraries list categories in order of appearance, which row order would change.
         for name, column in frame.select_dtypes("category").items():
@@ -180,7 +186,7 @@ def numbers_of(column: pd.Series, what: str) -> Array:
         example = (odd if len(odd) else given).iloc[0]
         raise CanonpyError(
             f"{what} must hold numbers, but has {example!r} as {given.dtype}. Recode such values "
-            "and convert it with pd.to_numeric()."
+            "and convert it with pd.to_numeric(), or leave it out."
         )
     numbers = np.full(len(column), np.nan)
     numbers[present] = given.to_numpy(dtype=float)

@@ -4,6 +4,7 @@ patsy's own stateful transforms hold their state in private attributes, and know
 frequency weights or of merging. These take the same arguments and give the same columns.
 """
 
+import copyreg
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -189,5 +190,8 @@ STATEFUL = {
     "te": Transform(_learn_te, _te),
 }
 CONTRASTS = {name: getattr(patsy, name) for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff")}
+# patsy's contrasts refuse to be pickled, which Dask must do to send them between workers.
+for _contrast in (*CONTRASTS.values(), patsy.ContrastMatrix):
+    copyreg.pickle(_contrast, lambda each: (object.__new__, (type(each),), vars(each)))
 STATELESS = {"I": _identity, "C": _categories, "abs": np.abs, **CONTRASTS}
 BUILTINS = frozenset(["Q", *STATEFUL, *STATELESS])

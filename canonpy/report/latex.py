@@ -66,12 +66,14 @@ def _grid(grid: Grid) -> Iterator[str]:
         first, labels = "l", list(map(_escape, grid.labels))
     ends = itertools.accumulate(1 + size // _LONGEST_LABEL for size in sizes)
     pages = [(end - 1) // _MOST_LINES for end in ends]
+    title = grid.title
     for columns in grid.panels(_LINE - min(longest, _LONGEST_LABEL)):
         header = grid.header[1:][columns]
         top = [_row(_escape(grid.header[0]), map(_escape, header)), r"\midrule"]
         for _, rows in itertools.groupby(range(len(labels)), pages.__getitem__):
             body = [_row(labels[at], map(_number, grid.cells[at][columns])) for at in rows]
-            yield from _tabular(grid.title, first + "r" * len(header), top + body)
+            yield from _tabular(title, first + "r" * len(header), top + body)
+            title = f"{grid.title} (continued)"
 
 
 def _row(label: str, cells: Iterable[str]) -> str:
@@ -92,11 +94,18 @@ def _number(cell: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """Escape text that wraps, letting a word too long for any column break anywhere."""
+    """Escape text that wraps, letting a long word break at its joints, or else anywhere."""
 
     def word(text: str) -> str:
-        breaks = _size(text) > _LONGEST_LABEL
-        return r"\allowbreak{}".join(map(_escape, re.findall(".{1,4}", text) if breaks else [text]))
+        if _size(text) <= _LONGEST_LABEL:
+            return _escape(text)
+        joints = re.split(r"(?=\[)|(?<=[:_])", text)
+        pieces = (
+            piece
+            for each in joints
+            for piece in (re.findall(".{1,4}", each) if _size(each) > _LONGEST_LABEL else [each])
+        )
+        return r"\allowbreak{}".join(map(_escape, pieces))
 
     return " ".join(map(word, unicodedata.normalize("NFC", text).split()))
 

@@ -10,9 +10,9 @@ from canonpy.core.arrays import Array, Indices, generator
 from canonpy.core.dataset import Clusters, Dataset
 from canonpy.core.moments import Moments
 from canonpy.core.resampling import bootstrap, crossval, permutation
-from canonpy.core.resampling.bootstrap import Refitter
 from canonpy.core.resampling.exchangeable import Exchangeable
 from canonpy.core.resampling.folds import make_folds
+from canonpy.core.resampling.refits import Refitter
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
 from canonpy.errors import CanonpyError, check_count, checked_keywords
@@ -272,7 +272,7 @@ class Results(ABC):
         return PermutationResults(self._fitted, test, name, n_blocks, self._caveat("permutation"))
 
     def cross_validate(
-        self, cv: Any = 10, *, groups: Any = None, rng: Any = None
+        self, cv: Any = None, *, groups: Any = None, rng: Any = None
     ) -> CrossValidationResults:
         """Measure each pair's correlation on rows that its fit did not see.
 
@@ -281,7 +281,8 @@ class Results(ABC):
 
         Parameters
         ----------
-        cv : int, "loo" or scikit-learn splitter
+        cv : int, "loo" or scikit-learn splitter, optional
+            The default is 10 folds, or one for each row or group if there are fewer.
         groups : column name or array_like, optional
             Keep each group in one fold. The default is the groups that the model was fitted or
             tuned with.
@@ -299,6 +300,7 @@ class Results(ABC):
         folds = make_folds(
             cv, len(data), None if codes is None else codes[rows.repeats()], generator(rng)
         )
+        crossval.check_adjustable(data, folds)
         with progress(len(folds), "Cross-validation", "folds") as tick:
             held_out = crossval.held_out(data, folds, self._learn, self._solution, tick)
         scheme = f"{len(folds)}" + ("" if codes is None else ", each group in one")

@@ -10,7 +10,7 @@ from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
 from canonpy.core.inference import correlations, significance
 from canonpy.core.moments import Moments
-from canonpy.core.resampling import bootstrap, permutation
+from canonpy.core.resampling import permutation, refits
 from canonpy.core.resampling.exchangeable import Exchangeable
 from canonpy.core.solution import Solution
 from canonpy.design.hypotheses import restrictions
@@ -138,7 +138,8 @@ class CCAResults(Results):
         ----------
         hypotheses : str, array_like or tuple
             As in statsmodels: ``"benzene = oxylene, mtbe = 0"``, a matrix with a column for each
-            variable of `cov_params`, or that matrix and the constants.
+            variable of `cov_params`, or that matrix and the constants. A factor's name alone tests
+            all its columns against 0.
         pair : int
 
         Returns
@@ -190,7 +191,7 @@ class CCAResults(Results):
             By pair: ``cancorr``, ``adj_cancorr`` (Lawley's; NaN where SAS prints none),
             ``std_err``, ``r_squared``, ``eigenvalue``, ``proportion``, ``cumulative``,
             ``ci_lower`` and ``ci_upper``. Sample correlations are biased upward, so the interval
-            is centred below ``cancorr``; it reaches 0 for a pair that is not significant. It and
+            is shifted down; it reaches 0 for a pair that is not significant. It and
             ``std_err`` follow a robust or cluster `cov_type`.
         """
         check_fraction("alpha", alpha)
@@ -377,8 +378,8 @@ class CCAResults(Results):
     def _evidence(self) -> Array:
         return self._inference.evidence
 
-    def _refitter(self, data: Dataset) -> bootstrap.Refitter:
-        return bootstrap.classical_refitter(self._inference.fit, data)
+    def _refitter(self, data: Dataset) -> refits.Refitter:
+        return refits.classical_refitter(self._inference.fit, data)
 
     def _permutation_statistic(self, data: Exchangeable) -> tuple[permutation.Statistic, str]:
         return permutation.wilks(data, self.n_pairs), "studentized -log Wilks"

@@ -6,6 +6,7 @@ import numpy as np
 
 from canonpy.core.inference import correlations, covariance
 from canonpy.core.inference.sandwich import MOST_RESTRICTIONS
+from canonpy.errors import listing
 from canonpy.report import fits
 from canonpy.report.document import Facts, Notes, Part
 from canonpy.report.summary import Summary
@@ -14,10 +15,11 @@ from canonpy.results.inference import Inference
 if TYPE_CHECKING:
     from canonpy.results.classical import CCAResults
 
+_HUGE_WEIGHT = 100  # A standardized coefficient this large takes a VIF above 10,000.
 _ERRORS = {
     "conditional": "Standard errors, t tests and intervals are conditional, as in Stata: they "
-    "treat the other set's variate as known, and so are too small. 'uncond err' is the asymptotic "
-    "standard error, which does not; fit(cov_type='asymptotic') tests with it.",
+    "treat the other set's variate as known, and so are usually too small. 'uncond err' is the "
+    "asymptotic standard error, which does not; fit(cov_type='asymptotic') tests with it.",
     "asymptotic": "Standard errors are asymptotic (Anderson 1999). They assume normal rows.",
     "robust": "Standard errors and tests are robust (sandwich). They assume independent rows.",
     "cluster": "Standard errors and tests allow for dependence within clusters.",
@@ -25,8 +27,8 @@ _ERRORS = {
 _UNTESTED = {
     "too few clusters": "there are too few clusters: a test needs the clusters less the strata to "
     "exceed its numerator df by 2 or more",
-    "too few rows": "there are too few rows: a test needs the rows to exceed its numerator df by "
-    "3 or more",
+    "too few rows": "there are too few rows: a test needs the effective rows to exceed its "
+    "numerator df by 3 or more",
     "too many variables": f"the test would have over {MOST_RESTRICTIONS} restrictions",
     "singular": "the products of the variates are collinear, as with sparse factors in both sets",
 }
@@ -68,6 +70,12 @@ def summarize(results: "CCAResults", shown: int, alpha: float, cutoff: float) ->
         parts.append(fits.by_pair(title, blocks, limit))
     parts.append(fits.redundancy(results.redundancy().iloc[:shown]))
     notes = _notes(inference, shown, alpha, fitted.sample.weighting)
+    huge = np.abs(solution.stacked("coef_std")[:, :shown]).max(axis=1) > _HUGE_WEIGHT
+    if huge.any():
+        notes.append(
+            f"{listing(fitted.sample.design.labels(solution.columns[huge]))} are all but "
+            "collinear, so their coefficients are huge and may fit rounding error. Remove one."
+        )
     return Summary("Canonical Correlation Analysis", [*parts, Notes(notes)])
 
 
@@ -83,11 +91,16 @@ def _notes(inference: Inference, shown: int, alpha: float, weighting: str) -> li
     r, tests = inference.fit.solution.cancorr, inference.tests
     notes = [
         _ERRORS[inference.cov_type],
-        "Sample correlations are biased upward, so their intervals are centred below them, and "
+        "Sample correlations are biased upward, so their intervals are shifted down, and "
         "reach 0 for a pair that is not significant.",
     ]
     if inference.robust is not None:
         notes.append("The multivariate statistics' F tests assume normal rows, and are left out.")
+        if lost := inference.robust.n_lost:
+            notes.append(
+                f"With these weights the rows are as informative as {inference.fit.n - lost} "
+                "equally weighted ones (Kish), which the tests of dimension allow for."
+            )
     elif weighting == "analytic":
         notes.append(
             "The tests take the weights for inverse variances. For sampling weights, use "
@@ -98,6 +111,11 @@ def _notes(inference: Inference, shown: int, alpha: float, weighting: str) -> li
             notes.append(f"Where a test has no p-value, {reason}. Use fewer variables.")
     if tests.pvalue[0] >= alpha:
         notes.append(f"No pair is significant at {alpha:g}, so the coefficients may be noise.")
+    if len(r) == 1 and inference.cov_type != "conditional":
+        notes.append(
+            "The coefficient of a set's only variable is one over its standard deviation, so its t "
+            "test says nothing of the association."
+        )
     if r[0] == 1:
         notes.append(
             "A correlation of 1 means that some variables of one set determine the other's."

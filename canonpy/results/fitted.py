@@ -112,6 +112,11 @@ class Fitted:
             for name, title in titles.items()
             if self.names[name]
         ]
+        if references := self.sample.design.reference_levels():
+            levels = [f"{name} = {level}" for name, level in references.items()]
+            facts.append(("Reference levels", listing(levels, most_names)))
+        if census.n_outside_subset:
+            facts.append(("Outside subset", str(census.n_outside_subset)))
         facts.append(("Rows used", str(census.n_rows)))
         causes = f", by column: {describe_causes(census)}" if census.n_dropped else ""
         facts.append(("Rows dropped", f"{census.n_dropped}{causes}"))

@@ -8,7 +8,7 @@ import numpy as np
 from canonpy.core.arrays import Array
 from canonpy.core.classical import Classical
 from canonpy.core.inference import correlations, covariance, significance
-from canonpy.core.inference.sandwich import Robust
+from canonpy.core.inference.sandwich import Robust, independent_pvalues
 
 COV_TYPES = ("conditional", "asymptotic", "robust", "cluster")
 
@@ -58,7 +58,9 @@ class Inference:
         Where the rank test cannot be made, Rao's stands in; it can only widen an interval.
         """
         own = self.tests.pvalue
-        return np.where(np.isnan(own), significance.rao(*self.sizes).pvalue, own)
+        if self.robust is None:
+            return own
+        return np.where(np.isnan(own), independent_pvalues(self.fit, self.robust.n_lost), own)
 
     def cov(self, pair: int) -> Array:
         """Return the covariance of one pair's coefficients, numbered from 0."""

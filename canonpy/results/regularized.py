@@ -9,7 +9,7 @@ from canonpy.core import ridge
 from canonpy.core.arrays import Array, Indices
 from canonpy.core.dataset import Clusters, Dataset
 from canonpy.core.moments import Moments
-from canonpy.core.resampling import bootstrap, crossval, permutation
+from canonpy.core.resampling import crossval, permutation, refits
 from canonpy.core.resampling.exchangeable import Exchangeable
 from canonpy.core.solution import Solution
 from canonpy.design.sample import Rows
@@ -138,8 +138,8 @@ class RegularizedCCAResults(Results):
     def _caveat(self, method: str) -> list[str]:
         if method == "bootstrap":
             return [
-                "The penalties are held fixed, and the intervals describe the penalized fit. With "
-                "many variables, judge the correlations by cross_validate() instead."
+                "The penalties are held fixed. A ridge fit's correlations are corrected by taking "
+                "them from the rows that each resample left out."
             ]
         if self.tuning is None:
             return [_FIXED]
@@ -150,8 +150,8 @@ class RegularizedCCAResults(Results):
             "permutation. Later pairs use the penalized correlation at the chosen penalties."
         ]
 
-    def _refitter(self, data: Dataset) -> bootstrap.Refitter:
-        return bootstrap.ridge_refitter(self._fit, data)
+    def _refitter(self, data: Dataset) -> refits.Refitter:
+        return refits.ridge_refitter(self._fit, data)
 
     def _permutation_statistic(self, data: Exchangeable) -> tuple[permutation.Statistic, str]:
         df = self.nobs - 1 - len(self._solution.covariates)

@@ -41,7 +41,8 @@ class BootstrapResults(Printable):
     swapped : Series
         By pair, the share of resamples in which its direction turned up at another rank.
     cancorr : Series
-        The correlations less their bootstrap bias.
+        The correlations less their bootstrap bias. For a ridge fit, whose overfit no such
+        correction removes, their mean in the rows that each resample left out.
     """
 
     def __init__(
@@ -181,13 +182,17 @@ class BootstrapResults(Printable):
 
     def _interval(self, what: str, alpha: float) -> tuple[Array, Array]:
         check_fraction("alpha", alpha)
-        lower, upper = self._draws.interval(what, significance.critical_value(alpha, self._df))
-        if self._evidence is not None:
-            unproven = slice(significance.leading_rejections(self._evidence, alpha), None)
-            if what == "cancorr":
-                lower[unproven] = 0.0
-            elif what == "redundancy":
-                lower[1::2, unproven] = 0.0
+        critical = significance.critical_value(alpha, self._df)
+        lower, upper = self._draws.interval(what, critical)
+        if self._evidence is None:
+            unproven = self._draws.interval("cancorr", critical)[0] == 0
+        else:
+            proven = significance.leading_rejections(self._evidence, alpha)
+            unproven = np.arange(len(self._evidence)) >= proven
+        if what == "cancorr":
+            lower[unproven] = 0.0
+        elif what == "redundancy":
+            lower[1::2, unproven] = 0.0
         return lower, upper
 
     def _estimates(self, what: str, estimate: Array, alpha: float) -> Array:
@@ -301,6 +306,8 @@ class CrossValidationResults(Printable):
         note = (
             "Held-out correlations are pooled over folds. One near or below 0 does not replicate."
         )
+        if self.cancorr.isna().any():
+            note += " A pair without one is absent from some fold, where a column does not vary."
         parts: list[Part] = [
             Facts([*self._fitted.facts(most_names=12), ("Folds", self._scheme)]),
             fits.plain("Canonical correlations", table, "pair"),

@@ -6,6 +6,7 @@ import sqlite3
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import Phase, given, settings
@@ -182,3 +183,10 @@ def test_bad_arguments(data):
         cp.CCA.from_chunks(PLAIN, [drifting()], missing="raise")
     with refused("needs the rows.*came from chunks"):
         cp.CCA.from_chunks(PLAIN, [data]).fit("robust")
+
+
+def test_a_message_counts_rows_across_chunks_without_an_index(data):
+    data.loc[50, "x1"] = np.inf
+    batches = pa.Table.from_pandas(data).to_batches(20)
+    with refused("in row 50"):
+        cp.CCA.from_chunks("y1 ~ x1", batches)

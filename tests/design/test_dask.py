@@ -95,3 +95,9 @@ def test_a_worker_stops_midway(client, stored, tmp_path):
     assert marker.exists()
     assert len(client.nthreads()) == 1
     assert_same(results, expected)
+
+
+@pytest.mark.parametrize("contrast", ["Treatment('b')", "Sum()"])
+def test_contrasts_travel_to_workers(data, contrast):
+    formula = f"y1 + y2 ~ x1 + C(g, {contrast})"
+    assert_same(fit(formula, dd.from_pandas(data, npartitions=3)), fit(formula, data))

@@ -209,3 +209,29 @@ def test_functions_and_constants_come_from_the_caller(data):
 def test_bad_formulas(data, formula, message):
     with refused(message):
         fit(formula, data)
+
+
+@pytest.mark.parametrize(
+    ("term", "remedy"),
+    [
+        ("age ** 2", r"I\(age \*\* 2\)"),
+        ("I(age^2)", r"I\(age \*\* 2\)"),
+        ("factor(g)", r"Write C\(\)"),
+        ("i.g", r"C\(g\)"),
+    ],
+)
+def test_habits_from_stata_and_r_get_the_translation(data, term, remedy):
+    with refused(remedy):
+        fit(f"y1 + y2 ~ x1 + {term}", data)
+
+
+def test_a_design_column_taken_in_by_the_dot_is_refused(data):
+    model = cp.CCA.from_formula("y1 + y2 ~ .", data[["y1", "y2", "x1", "k"]])
+    with refused(r"'\. - k'"):
+        model.fit("cluster", groups="k")
+
+
+def test_a_factor_is_tested_by_its_name_and_its_reference_is_printed(data):
+    results = fit("y1 + y2 ~ x1 + g + x1:g", data, subset=data.index >= 5)
+    assert results.wald_test("g").fvalue == results.wald_test("g[T.b], g[T.c]").fvalue
+    assert "Reference levels: g = a Outside subset: 5 " in " ".join(str(results.summary()).split())

@@ -115,3 +115,8 @@ def test_numbered_columns_match_by_name(data):
     numbered = pd.DataFrame(data[["y1", "y2", "x1", "x2", "x3"]].to_numpy())
     results = cp.CCA(numbered.iloc[:, :2], numbered.iloc[:, 2:]).fit()
     assert_allclose(results.x_scores(numbered.iloc[:, :1:-1]), results.x_scores())
+
+
+def test_one_row_may_be_a_series(data):
+    results = fit("y1 + y2 ~ x1 + g", data)
+    pd.testing.assert_frame_equal(results.predict(data.iloc[3]), results.predict(data.iloc[[3]]))

@@ -286,3 +286,21 @@ def test_a_categorical_dtype_does_not_hide_a_censored_measurement(data):
     censored = data.x1.round(1).clip(-1, 1).astype(str).replace("-1.0", "<LOD").astype("category")
     with pytest.raises(cp.CanonpyError, match="'x1' holds mostly numbers, but '<LOD'"):
         cp.CCA.from_formula("y1 + y2 ~ x1", data.assign(x1=censored))
+
+
+@pytest.mark.parametrize("blank", ["", "."])
+def test_statas_missing_text_does_not_become_a_level(data, blank):
+    data["g"] = data.g.mask(data.index < 5, blank)
+    with refused(f"'g' has the value '{blank}'"):
+        fit("y1 + y2 ~ g", data)
+    assert len(fit("y1 + y2 ~ C(g)", data).x_names) == 3
+
+
+def test_a_long_table_of_nullable_columns_is_read_in_parts():
+    rng = np.random.default_rng(0)
+    data = cp.datasets.simulate(400_000, [0.5], 20, 10, rng).assign(w=rng.random(400_000))
+    data.loc[:30_000, "x3"] = np.nan
+    nullable, formula, found = data.astype("Float64"), "y1 + y2 + y3 ~ .", []
+    peak = peak_bytes(lambda: found.append(fit(formula, nullable, weights="w")))
+    assert peak < data.to_numpy().nbytes / 4
+    assert_same(found[0], fit(formula, data, weights="w"))

@@ -126,3 +126,8 @@ def test_redundancy_adds_up_to_the_regressions_share_of_variance():
     assert results.redundancy().y_redundancy.sum() == pytest.approx((explained / total).mean())
     raw = results.redundancy(standardized=False).sum()
     assert_allclose([raw.y_redundancy, raw.y_adequacy], [explained.sum() / total.sum(), 1])
+
+
+def test_the_summary_names_columns_that_are_collinear_to_single_precision():
+    data = study().assign(x3=lambda d: d.x1 + d.x2 + 100).astype("float32")
+    assert "x1, x2, x3 are all but collinear" in str(fit(data).summary())

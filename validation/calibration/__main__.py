@@ -56,6 +56,10 @@ def print_size(samples):
             rates = [experiments.size(each, method, 2 * samples) for each in populations]
             label = str(populations[0]).removeprefix("null, ")
             row(label, TESTS.get(method, method), *map(percent, rates))
+    sparse = Population("null", "binary", 300)
+    for method in ("conditional", "robust", "permutation"):
+        rate = experiments.size(sparse, method, 2 * samples)
+        row("binary, n = 300", TESTS.get(method, method), percent(rate), "")
 
 
 def print_ridge(samples):

@@ -40,7 +40,8 @@ class Population:
     """A covariance structure and a kind of rows.
 
     The kinds are "normal", "t6" (multivariate t on 6 df), "clustered" (clusters of 10 that share
-    30% of the variance) and "weighted" (normal rows with unrelated lognormal sampling weights).
+    30% of the variance), "weighted" (normal rows with unrelated lognormal sampling weights) and
+    "binary" (normal rows cut to indicators of 10% prevalence, which keeps only a null structure).
     """
 
     structure: str
@@ -68,6 +69,8 @@ class Population:
             noise = np.sqrt(1 - share) * noise + np.sqrt(share) * shared
         z = rng.standard_normal((self.nobs, self.n_covariates))
         values = noise @ np.linalg.cholesky(cov).T + 0.5 * z.sum(axis=1, keepdims=True)
+        if self.rows == "binary":
+            values = 1.0 * (values > 1.28 * np.sqrt(np.diag(cov)))
         weights = rng.lognormal(0, 0.6, self.nobs) if self.rows == "weighted" else None
         covariates = z if self.n_covariates else None
         return cp.CCA(values[:, n_x:], values[:, :n_x], covariates, weights=weights)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
-from canonpy.core.arrays import Array, Tick, batches
+from canonpy.core.arrays import Array, Indices, Tick, batches
 from canonpy.core.classical import Classical
 from canonpy.core.dataset import Clusters, Dataset
 from canonpy.core.inference.covariance import padded
-from canonpy.core.inference.significance import FTests, hotelling
+from canonpy.core.inference.significance import FTests, hotelling, rao
 from canonpy.errors import CanonpyError
 
 MOST_RESTRICTIONS = 2500
@@ -24,7 +24,8 @@ _MOST_CELLS = 100_000_000
 class Robust:
     """All that is reported under a sandwich covariance, so that the rows are not needed again.
 
-    `cov` is (s, p + q, p + q). `n_clusters` is 0 for independent rows.
+    `cov` is (s, p + q, p + q). `n_clusters` is 0 for independent rows. `n_lost` is how many rows
+    fewer would be as informative as the unequally weighted ones (Kish).
     """
 
     cov: Array
@@ -33,6 +34,7 @@ class Robust:
     df: int
     n_clusters: int
     n_strata: int
+    n_lost: int
 
 
 def estimate(fit: Classical, data: Dataset, clusters: Clusters | None, tick: Tick) -> Robust:
@@ -48,7 +50,16 @@ def estimate(fit: Classical, data: Dataset, clusters: Clusters | None, tick: Tic
         cov[pair] = sandwich.coefficient_cov(pair)
         tick(1)
     counts = (0, 0) if clusters is None else (len(clusters.strata), clusters.n_strata)
-    return Robust(cov, sandwich.z_error(), sandwich.rank_tests(), sandwich.df, *counts)
+    tests = sandwich.rank_tests(
+        capped=_rests_on_few_rows(data, fit.solution.columns, sandwich.shares)
+    )
+    return Robust(cov, sandwich.z_error(), tests, sandwich.df, *counts, sandwich.n_lost)
+
+
+def independent_pvalues(fit: Classical, n_lost: int) -> Array:
+    """Return Rao's p-values at the effective number of rows, or 1 if that is too small."""
+    r, n = fit.solution.cancorr, fit.n - n_lost
+    return rao(r, n, fit.p, fit.q).pvalue if n > fit.p + fit.q else np.ones(len(r))
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,11 @@ class Sandwich:
         """Degrees of freedom for t and F."""
         return self.fit.n - 1 if self.clusters is None else self.clusters.df
 
+    @property
+    def n_lost(self) -> int:
+        """The observations less Kish's effective number of them."""
+        return round(float(self.copies.sum() - 1 / np.sum(self.shares**2 / self.copies)))
+
     def influence(self, pair: int, rows: slice) -> Array:
         """Return the rows' influence on one pair's coefficients, along `Classical.bases`."""
         r, u, v = self.fit.solution.cancorr, self.u[rows], self.v[rows]
@@ -111,19 +127,18 @@ class Sandwich:
         error: Array = np.divide(np.sqrt(variance), 1 - r**2, out=np.zeros(len(r)), where=r < 1)
         return error
 
-    def rank_tests(self) -> FTests:
+    def rank_tests(self, capped: bool) -> FTests:
         """Test that pairs k onward are zero, for each k, after Kleibergen and Paap (2006).
 
         The Wald statistic asks whether the products of the remaining variates have mean zero. It
         is referred to Hotelling's distribution, since the chi-square limit rejects far too often
-        unless the clusters outnumber the restrictions many times over.
+        unless the clusters outnumber the restrictions many times over. If `capped`, the evidence
+        may not exceed what independent normal rows would give.
         """
         p, q = self.fit.p, self.fit.q
         steps = np.arange(min(p, q))
         size = ((p - steps) * (q - steps)).astype(float)
-        # Unequal weights make the covariance as noisy as fewer rows would (Kish's effective size).
-        lost = self.copies.sum() - 1 / np.sum(self.shares**2 / self.copies)
-        df = self.df - round(lost) if self.clusters is None else self.df
+        df = self.df - self.n_lost if self.clusters is None else self.df
         enough, wald = df - size + 1 >= _LEAST_DF, np.full(len(steps), np.nan)
         few = "too few rows" if self.clusters is None else "too few clusters"
         kind = np.where(enough, "approximate", few).astype(object)
@@ -144,19 +159,21 @@ class Sandwich:
                 else:
                     wald[k] = np.sum(linalg.solve_triangular(factor, mean[rest], lower=True) ** 2)
         f, df_denom = hotelling(wald, size, max(df, 1))
+        if capped:
+            most = special.fdtri(size, df_denom, 1 - independent_pvalues(self.fit, self.n_lost))
+            f = np.where(f > most, most, f)
         return FTests(wald, f, size, np.where(np.isnan(wald), np.nan, df_denom), tuple(kind))
 
     def _cov_of_mean(self, values: Callable[[slice], Array], width: int) -> Array:
         """Return the covariance of the weighted mean of each row's centred statistic."""
         blocks = batches(len(self.shares), 4 * width, at_least=256)
-        count = self.copies.sum()
         if self.clusters is None:
             cov = np.zeros((width, width))
             for rows in blocks:
                 scale = self.shares[rows] / np.sqrt(self.copies[rows])
                 terms = values(rows) * scale[:, None]
                 cov += terms.T @ terms
-            return cov * float(count / (self.fit.n - 1))
+            return cov * float(self.copies.sum() / (self.fit.n - 1))
         strata = self.clusters.strata
         totals = np.zeros((len(strata), width))
         for rows in blocks:
@@ -165,7 +182,21 @@ class Sandwich:
         sums, sizes = np.zeros((self.clusters.n_strata, width)), np.bincount(strata)[strata, None]
         np.add.at(sums, strata, totals)
         totals = (totals - sums[strata] / sizes) * np.sqrt(sizes / (sizes - 1))
-        return np.asarray(totals.T @ totals * (count - 1) / (self.fit.n - 1))
+        return np.asarray(totals.T @ totals)
+
+
+def _rests_on_few_rows(data: Dataset, columns: Indices, shares: Array) -> bool:
+    """Say whether a variable is as skewed or long-tailed as a rare indicator.
+
+    The sandwich then tends to miss the rows that matter: an empty cell of two such indicators all
+    but removes its variance, and the rank test would reject most of the time.
+    """
+    for column in columns:
+        z = data.matrix[:, column] - shares @ data.matrix[:, column]
+        z /= np.sqrt(shares @ z**2)
+        if abs(shares @ (z * z * z)) > 1 or shares @ (z * z) ** 2 > 5:
+            return True
+    return False
 
 
 def _influence(u: Array, v: Array, r: Array, k: int) -> Array:

@@ -1,34 +1,15 @@
-"""The bootstrap: resample, refit in batches, match pairs to the fit, and keep running sums."""
+"""The bootstrap: draw resamples, match their pairs to the fit, and keep running sums."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from canonpy.core import ridge
-from canonpy.core.arrays import Array, Indices, Mask, Tick, batches, transposed
-from canonpy.core.classical import Classical
-from canonpy.core.dataset import Clusters, Dataset
+from canonpy.core.arrays import Array, Indices, Tick, batches
+from canonpy.core.dataset import Clusters
 from canonpy.core.inference.correlations import fisher_z, z_interval
-from canonpy.core.moments import from_rows
+from canonpy.core.resampling.refits import Refitter
 from canonpy.core.solution import Solution, redundancy
 from canonpy.errors import CanonpyError
-
-_MOST_PRODUCTS = 4_000_000
-
-
-@dataclass(frozen=True)
-class Refits:
-    """The b usable refits of a batch: `cancorr` is (b, s), the others (b, p + q, s)."""
-
-    cancorr: Array
-    coef: Array
-    loadings: Array
-    cross_loadings: Array
-
-
-Refitter = Callable[[Array], Refits]
-"""Refits once for each row of a matrix of resampling counts, leaving out degenerate ones."""
 
 
 @dataclass
@@ -66,9 +47,9 @@ class Bootstrap:
     Attributes
     ----------
     cancorr, redundancy : (b, s) and (b, 4, s)
-    ranked : (b, s)
+    ranked : (b, s) or None
         The correlations in each resample's own order. The k-th correlation is the k-th largest, so
-        its bias shows only here.
+        its bias shows only here. None if `cancorr` is held out, and so needs no correction.
     likeness : (s,)
         The mean covariance of a resample's variates with the fit's.
     swapped : (s,)
@@ -77,7 +58,7 @@ class Bootstrap:
 
     solution: Solution
     cancorr: Array
-    ranked: Array
+    ranked: Array | None
     redundancy: Array
     coef: Spread
     loadings: Spread
@@ -146,7 +127,7 @@ def run(
     return Bootstrap(
         solution=solution,
         cancorr=np.concatenate(cancorr),
-        ranked=np.concatenate(ranked),
+        ranked=None if refits.held_out else np.concatenate(ranked),
         redundancy=np.concatenate(shares),
         coef=coef,
         loadings=loadings,
@@ -156,74 +137,13 @@ def run(
     )
 
 
-def classical_refitter(fit: Classical, data: Dataset) -> Refitter:
-    """Refit in the fit's own coordinates, where every Gram matrix is close to the identity."""
-    solution, weights = fit.solution, data.row_weights / data.row_weights.mean()
-    nuisance = np.ones((len(data), 1 + len(solution.covariates)))
-    nuisance[:, 1:] = data.matrix[:, solution.covariates] - solution.covariate_mean
-    root_weights = np.sqrt(weights)[:, None]
-    nuisance = np.linalg.qr(nuisance * root_weights)[0]
-    variates = np.hstack(fit.variates(data.matrix)) * (root_weights / np.sqrt(fit.n - 1))
-    grams = _gram_maker(np.hstack([nuisance, variates]))
-    c, bases = nuisance.shape[1], fit.bases()
-    parts = slice(fit.p), slice(fit.p, None)
-    structures = [np.linalg.inv(a / np.abs(a).max(axis=1, keepdims=True)).T for a in bases]
-
-    def refit(counts: Array) -> Refits:
-        gram = grams(counts)
-        gram /= gram[:, :1, :1].copy()  # Resamples differ in their total weight.
-        # The jitter lets a covariate that a resample lacks drop out, which harms nothing.
-        slopes = np.linalg.solve(gram[:, :c, :c] + 1e-11 * np.eye(c), gram[:, :c, c:])
-        cov = gram[:, c:, c:] - gram[:, c:, :c] @ slopes
-        (wx, x_ok), (wy, y_ok) = (_whitener(cov[:, part, part]) for part in parts)
-        left, r, right = _stacked_svd(wx @ cov[:, parts[0], parts[1]] @ transposed(wy))
-        ok = x_ok & y_ok & ((r[:, 0] < 1 - 1e-8) | (solution.cancorr[0] > 1 - 1e-6))
-        coef, loadings = [], []
-        for part, w, turn, basis, structure in zip(
-            parts, (wx, wy), (left, right), bases, structures, strict=True
-        ):
-            direction = (transposed(w) @ turn)[ok]
-            covariances = structure @ cov[ok, part, part]
-            sd = np.sqrt(np.einsum("bij,ij->bi", covariances, structure))
-            coef.append(basis @ direction)
-            loadings.append(covariances @ direction / sd[:, :, None])
-        own = np.concatenate(loadings, axis=1)
-        return Refits(r[ok], np.concatenate(coef, axis=1), own, own * r[ok, None, :])
-
-    return refit
-
-
-def ridge_refitter(fit: ridge.Ridge, data: Dataset) -> Refitter:
-    """Refit each resample at the fit's penalties."""
-    shape = fit.solution.stacked("coef").shape
-
-    def one(counts: Array) -> Solution | None:
-        drawn = np.flatnonzero(counts)
-        weights = (counts * data.row_weights)[drawn]
-        moments = from_rows([data.matrix[drawn]], weights * len(data) / weights.sum(), True)
-        try:
-            solution = ridge.solve(moments, data.layout, fit.penalty, shape[1]).solution
-        except CanonpyError:
-            return None
-        return solution if solution.stacked("coef").shape == shape else None
-
-    def refit(counts: Array) -> Refits:
-        usable = [solution for solution in map(one, counts) if solution is not None]
-        tables = (
-            np.reshape([solution.stacked(name) for solution in usable], (-1, *shape))
-            for name in ("coef", "loadings", "cross_loadings")
-        )
-        return Refits(np.reshape([each.cancorr for each in usable], (-1, shape[1])), *tables)
-
-    return refit
-
-
 def _corrected(
-    estimate: Array, for_bias: Array, for_spread: Array, critical: float
+    estimate: Array, for_bias: Array | None, draws: Array, critical: float
 ) -> tuple[Array, Array]:
-    """Return the bias-corrected normal interval on Fisher's scale."""
-    centre = 2 * fisher_z(estimate) - fisher_z(for_bias).mean(axis=0)
-    return z_interval(centre, critical * fisher_z(for_spread).std(axis=0, ddof=1))
+    """Return the normal interval on Fisher's scale, about the draws if they have no bias."""
+    z = fisher_z(draws)
+    centre = z if for_bias is None else 2 * fisher_z(estimate) - fisher_z(for_bias)
+    return z_interval(centre.mean(axis=0), critical * z.std(axis=0, ddof=1))
 
 
 def _counts(n_rows: int, clusters: Clusters | None, size: int, rng: np.random.Generator) -> Array:
@@ -243,41 +163,6 @@ def _tally(drawn: Indices, n_units: int) -> Array:
     drawn += n_units * np.arange(len(drawn))[:, None]
     counts = np.bincount(drawn.ravel(), minlength=len(drawn) * n_units)
     return counts.reshape(-1, n_units).astype(float)
-
-
-def _gram_maker(rows: Array) -> Callable[[Array], Array]:
-    """Return a function from counts (b, n) to the rows' weighted Gram matrices (b, k, k)."""
-    n, k = rows.shape
-    if n * k * k > 2 * _MOST_PRODUCTS:
-        return lambda counts: np.array([(rows.T * count) @ rows for count in counts])
-    i, j = np.triu_indices(k)
-    products, place = rows[:, i] * rows[:, j], np.empty((k, k), dtype=int)
-    place[i, j] = place[j, i] = np.arange(len(i))
-    return lambda counts: np.take(counts @ products, place, axis=1)
-
-
-def _whitener(cov: Array) -> tuple[Array, Mask]:
-    """Invert a stack's Cholesky factors, and mark the matrices that have full rank."""
-    size = cov.shape[-1]
-    lower = np.linalg.cholesky(cov + 1e-11 * np.eye(size))
-    pivots = np.diagonal(lower, axis1=1, axis2=2)
-    # Substitution across the whole stack beats one LAPACK call for each small matrix.
-    inverse = np.zeros_like(lower)
-    for j in range(size):
-        inverse[:, j, :j] = -np.einsum("bi,bij->bj", lower[:, j, :j], inverse[:, :j, :j])
-        inverse[:, j, j] = 1.0
-        inverse[:, j] /= pivots[:, j, None]
-    return inverse, np.einsum("bij,bij->b", inverse, inverse) < 1e8
-
-
-def _stacked_svd(stack: Array) -> tuple[Array, Array, Array]:
-    """Return left vectors, values and right vectors, by way of the smaller Gram matrix."""
-    if stack.shape[1] < stack.shape[2]:
-        return _stacked_svd(transposed(stack))[::-1]
-    right = np.linalg.eigh(transposed(stack) @ stack)[1][:, :, ::-1].copy()
-    left = stack @ right
-    values = np.sqrt(np.einsum("bij,bij->bj", left, left))
-    return left / np.maximum(values, 1e-300)[:, None, :], np.minimum(values, 1.0), right
 
 
 def _match(similarity: Array) -> tuple[Indices, Array]:

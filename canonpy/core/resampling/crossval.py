@@ -9,7 +9,7 @@ from canonpy.core.arrays import Array, Indices, Tick, silent
 from canonpy.core.dataset import Dataset
 from canonpy.core.resampling.folds import Folds
 from canonpy.core.solution import Solution
-from canonpy.errors import CanonpyError
+from canonpy.errors import CanonpyError, warn
 
 Learner = Callable[[Dataset, Indices], Solution]
 """Fits training rows, given also their positions among all the rows."""
@@ -39,6 +39,23 @@ def pooled_correlation(sums: Array) -> Array:
     return correlation
 
 
+def check_adjustable(data: Dataset, folds: Folds) -> None:
+    """Warn of held-out rows that cannot be adjusted for the covariates, or refuse if most are."""
+    if not data.layout.n_z:
+        return
+    adjustable = np.concatenate([data.adjustable(*fold) for fold in folds])
+    problem = (
+        f"{np.sum(~adjustable)} of {len(adjustable)} held-out rows have a level of a covariate "
+        "that their training rows lack, so they cannot be adjusted for it"
+    )
+    if adjustable.mean() < 0.5:
+        raise CanonpyError(
+            f"{problem}. Leave that covariate out, or use folds that do not follow its levels."
+        )
+    if not adjustable.all():
+        warn(f"{problem} and are not scored. Merge rare levels.")
+
+
 def held_out(
     data: Dataset, folds: Folds, learn: Learner, reference: Solution, tick: Tick = silent
 ) -> Array:
@@ -56,9 +73,7 @@ def held_out(
         try:
             fit = learn(train, rows)
         except CanonpyError as error:
-            raise CanonpyError(
-                f"A training fold cannot be fitted; more folds leave it more rows. {error}"
-            ) from error
+            raise CanonpyError(f"A training fold cannot be fitted. {error}") from error
         lead = slice(min(n_pairs, len(fit.cancorr)))
         covariances = (fit.stacked("loadings") * fit.stacked("sd")[:, None])[:, lead]
         agreement = np.einsum("ij,ij->j", covariances, probe[fit.columns, lead])

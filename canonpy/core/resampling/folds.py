@@ -1,6 +1,7 @@
 """Ways to divide rows into training and held-out parts."""
 
 import numbers
+import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,7 @@ def make_folds(cv: Any, n_rows: int, groups: Indices | None, rng: np.random.Gene
         return _from_splitter(cv, n_rows, groups)
     units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
     n_units = int(units.max()) + 1
+    cv = min(10, n_units) if cv is None else cv
     if isinstance(cv, numbers.Integral):
         what = "rows" if groups is None else "groups"
         n_folds = check_count(f"With {n_units} {what}, cv", cv, 2, n_units)
@@ -42,7 +44,8 @@ def make_folds(cv: Any, n_rows: int, groups: Indices | None, rng: np.random.Gene
         fold_of = units
     else:
         raise CanonpyError(
-            f"cv={cv!r} is not known. Pass 'loo', a number of folds or a scikit-learn splitter."
+            f"cv={reprlib.repr(cv)} is not known. Pass 'loo', a number of folds or a "
+            "scikit-learn splitter."
         )
     order = np.argsort(fold_of, kind="stable")
     return Folds(n_rows, np.split(order, np.cumsum(np.bincount(fold_of))[:-1]))

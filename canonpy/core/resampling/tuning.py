@@ -38,7 +38,15 @@ class Search:
             cv = "loo" if few else 10
         elif rows is not None and isinstance(cv, int):
             cv = min(cv, n_units)
-        return make_folds(cv, n_rows, groups, np.random.default_rng(self.seed))
+        try:
+            return make_folds(cv, n_rows, groups, np.random.default_rng(self.seed))
+        except CanonpyError as error:
+            if rows is None:
+                raise
+            raise CanonpyError(
+                f"The tuning's folds cannot be made again from {n_rows} of the rows, in "
+                f"{n_units} units. Tune with a number of folds as cv, and at least three groups."
+            ) from error
 
     def scores(self, data: Dataset, folds: Folds, tick: Tick = silent) -> Array:
         """Return the score of every grid point: (len(grid_x), len(grid_y))."""

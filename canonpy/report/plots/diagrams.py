@@ -73,7 +73,7 @@ def path_diagram(
 
 
 def helio(sets: Sequence[Shown], pair: int, r: float, ax: "Axes | None" = None) -> "Axes":
-    """Draw loadings as bars from a circle: outward if positive, inward and hollow if negative."""
+    """Draw loadings as bars from a circle: outward if positive, inward if negative."""
     from matplotlib.patches import Circle
 
     names, most = names_of(sets, ax), max(map(len, sets))
@@ -106,7 +106,7 @@ def helio(sets: Sequence[Shown], pair: int, r: float, ax: "Axes | None" = None) 
             base, tip = zero * along, (zero + unit * value) * along
             corners = np.array([base - across, base + across, tip + across, tip - across])
             ax.plot(*np.outer(along, [zero, outer + 0.4]), color=PALE, linewidth=0.5, zorder=0)
-            ax.fill(*corners.T, facecolor=colour if value > 0 else "white", edgecolor=colour)
+            ax.fill(*corners.T, color=colour)
             x, y = (outer + 0.9) * along
             _write(ax, x, y, name, ha=align)
     caption = f"Loadings on pair {pair} (r = {number(r)})\nOutward if positive, inward if negative"

@@ -60,7 +60,7 @@ def test_sandwich_equals_numerical_derivatives(weights, covariates):
     between = (totals - totals.groupby("h").transform("mean")).to_numpy()
     for results, expected in (
         (robust, terms.T @ terms * n / (n - 1 - c)),
-        (cluster, between.T @ between * 4 / 3 * (n - 1) / (n - 1 - c)),
+        (cluster, between.T @ between * 4 / 3),
     ):
         assert_allclose(results.cov_params(2), expected[:7, :7], rtol=1e-5, atol=1e-7)
         assert_allclose(results.cancorr_table().std_err, np.sqrt(np.diag(expected)[7:]), rtol=1e-5)
@@ -96,6 +96,21 @@ def test_rank_test_follows_kleibergen_and_paap():
         t_squared = 200 * mean @ np.linalg.solve(np.cov(products.T), mean)
         pvalue = stats.f.sf(t_squared * (200 - size) / (199 * size), size, 200 - size)
         assert_allclose(tests.loc[k + 1, ["value", "pvalue"]].tolist(), [t_squared, pvalue])
+
+
+def test_an_empty_cell_of_rare_indicators_is_no_evidence():
+    rows = np.arange(300)
+    results = cp.CCA(1.0 * (rows < 15), 1.0 * (rows >= 285)).fit("robust")
+    assert results.sequential_tests().value[1] > 6
+    assert_allclose(results.sequential_tests().pvalue, results.sequential_tests("rao").pvalue)
+
+
+def test_one_dominant_weight_gives_no_test_and_no_lower_limit():
+    data = study(cancorr=()).assign(w=[1e4] + [1] * 119)
+    results = cp.CCA.from_formula(FORMULA, data, weights="w").fit("robust")
+    assert results.sequential_tests().pvalue.isna().all()
+    assert (results.cancorr_table().ci_lower == 0).all()
+    assert "as informative as 1 " in " ".join(str(results.summary()).split())
 
 
 def test_too_few_clusters_give_no_pvalue_and_say_why():

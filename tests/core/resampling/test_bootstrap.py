@@ -21,9 +21,14 @@ def test_each_refit_equals_a_fit_of_the_resampled_rows(penalties, covariates, we
     counts = np.array([np.bincount(rows, minlength=50) for rows in drawn], dtype=float)
     refits = results._refitter(results._rows.observations())(counts)
     for k, rows in enumerate(drawn):
-        expected = fitted(data.iloc[rows])._solution
+        refit, left_out = fitted(data.iloc[rows]), data[counts[k] == 0]
+        expected, cancorr = refit._solution, refit.cancorr
+        if penalties:
+            scores = refit.x_scores(left_out).T, refit.y_scores(left_out).T
+            cov = np.cov(*scores, aweights=left_out.w if weights else None)
+            cancorr = np.diag(cov, 3) / np.sqrt(np.diag(cov)[:3] * np.diag(cov)[3:])
         signs = np.sign(np.sum(expected.stacked("coef") * refits.coef[k], axis=0))
-        assert_allclose(refits.cancorr[k], expected.cancorr, atol=1e-8)
+        assert_allclose(refits.cancorr[k], cancorr, atol=1e-8)
         for name in ("coef", "loadings", "cross_loadings"):
             assert_allclose(getattr(refits, name)[k] * signs, expected.stacked(name), atol=1e-7)
 
@@ -100,3 +105,14 @@ def test_a_wide_fit_is_resampled():
     results = cp.CCA(y, x).fit_regularized(1, 1, n_pairs=2)
     bounds = results.bootstrap(60, rng=0).conf_int("loadings").loc[1, "x"]
     assert results.x_loadings[1].between(bounds.lower, bounds.upper).all()
+
+
+def test_ridge_intervals_are_not_misled_by_overfit():
+    x, y = wide(40, 120, 21, strength=0)
+    x[:, :20] = np.eye(40, 20)  # Most resamples lose some of these sparse columns.
+    results = cp.CCA(y, x).fit_regularized(1, 1, n_pairs=3)
+    resampled = results.bootstrap(100, rng=0)
+    assert results.cancorr.min() > 0.95
+    assert resampled.n_degenerate == 0
+    assert (resampled.conf_int("cancorr").lower == 0).all()
+    assert resampled.conf_int("redundancy").lower[1, "y_redundancy"] == 0

@@ -61,3 +61,18 @@ def test_noise_does_not_replicate():
     ]
     assert np.mean([each.in_sample[1] for each in checks]) > 0.6
     assert abs(np.mean([each.cancorr[1] for each in checks])) < 0.1
+
+
+def test_rows_with_a_covariate_level_that_training_lacks_are_not_scored():
+    data = study().assign(site=["alone"] + ["a", "b"] * 59 + ["b"])
+    far = data.assign(x1=data.x1.mask(data.index == 0, 1e3), y1=data.y1.mask(data.index == 0, 1e3))
+    with pytest.warns(cp.CanonpyWarning, match="1 of 120 held-out rows"):
+        checks = [fit(each, FORMULA + " | site").cross_validate(rng=0) for each in (data, far)]
+    assert_allclose(checks[0].cancorr, checks[1].cancorr)
+    with pytest.raises(cp.CanonpyError, match="120 of 120 held-out rows"):
+        fit(data, FORMULA + " | C(g)").cross_validate(groups="g")
+
+
+def test_the_default_has_no_more_folds_than_groups():
+    results = fit(study())
+    assert_allclose(*(results.cross_validate(cv, groups="h").cancorr for cv in (None, "loo")))

@@ -82,8 +82,8 @@ cases <- function(suffix, zs) {
     (estimate(rows$weight + step) - estimate(rows$weight - step)) / 0.02
   }))
   write("linearized", "svytotal(numerical derivatives of weighted cancor(), design)",
-        sqrt(diag(vcov(svytotal(influence, design))) * (n - 1) / full$df), LINEARIZED,
-        "Variances are multiplied by (n - 1) / (n - 1 - covariates), as canonpy's are.")
+        sqrt(diag(vcov(svytotal(influence, design)))), LINEARIZED,
+        "200 strata and 500 PSUs.")
 }
 
 cases("", character(0))
