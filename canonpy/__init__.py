@@ -8,7 +8,7 @@ from canonpy.model import CCA
 from canonpy.results.classical import CCAResults
 from canonpy.results.loading import load
 from canonpy.results.regularized import RegularizedCCAResults
-from canonpy.results.tuning import TuningResults
+from canonpy.results.resampling.tuning import TuningResults
 
 __all__ = [
     "CCA",

@@ -24,7 +24,7 @@ from canonpy.results.diagnostics import Diagnostics
 from canonpy.results.fitted import Fitted
 from canonpy.results.inference import COV_TYPES, Inference
 from canonpy.results.regularized import RegularizedCCAResults
-from canonpy.results.tuning import ScoredGrid, TuningResults
+from canonpy.results.resampling.tuning import ScoredGrid, TuningResults
 
 _CALLER = 2  # Past the method itself and its keyword check.
 

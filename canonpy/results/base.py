@@ -21,7 +21,9 @@ from canonpy.report.summary import Summary
 from canonpy.results import storage
 from canonpy.results.fitted import REDUNDANCY, Fitted
 from canonpy.results.plots import Plots
-from canonpy.results.resampling import BootstrapResults, CrossValidationResults, PermutationResults
+from canonpy.results.resampling.bootstrap import BootstrapResults
+from canonpy.results.resampling.crossval import CrossValidationResults
+from canonpy.results.resampling.permutation import PermutationResults
 
 
 @checked_keywords

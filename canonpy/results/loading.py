@@ -16,7 +16,7 @@ from canonpy.results.classical import CCAResults
 from canonpy.results.fitted import Fitted
 from canonpy.results.inference import COV_TYPES
 from canonpy.results.regularized import RegularizedCCAResults
-from canonpy.results.tuning import TuningResults
+from canonpy.results.resampling.tuning import TuningResults
 
 
 def load(path: str | os.PathLike[str]) -> CCAResults | RegularizedCCAResults:

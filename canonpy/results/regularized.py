@@ -21,7 +21,7 @@ from canonpy.results import storage
 from canonpy.results.base import Results
 from canonpy.results.classical import CCAResults
 from canonpy.results.fitted import Fitted
-from canonpy.results.tuning import TuningResults
+from canonpy.results.resampling.tuning import TuningResults
 
 _LEADING = 10
 _FIXED = (

@@ -30,7 +30,7 @@ from canonpy.design.expression import is_restricted
 from canonpy.design.sample import Sample
 from canonpy.errors import CanonpyError
 from canonpy.results.inference import Inference
-from canonpy.results.tuning import ScoredGrid
+from canonpy.results.resampling.tuning import ScoredGrid
 
 FORMAT = "canonpy"
 VERSION = 1

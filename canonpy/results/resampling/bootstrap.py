@@ -1,4 +1,4 @@
-"""The results of the bootstrap, the permutation test and cross-validation."""
+"""The results of the bootstrap."""
 
 from typing import TYPE_CHECKING
 
@@ -9,10 +9,9 @@ from canonpy.core.arrays import Array
 from canonpy.core.dataset import Clusters
 from canonpy.core.inference import significance
 from canonpy.core.resampling.bootstrap import Bootstrap
-from canonpy.core.resampling.permutation import Permutation
 from canonpy.errors import check_choice, check_count, check_fraction, checked_keywords, warn
 from canonpy.report import fits, plots
-from canonpy.report.document import Facts, Grid, Notes, Part, fixed, interval_headings, pvalue
+from canonpy.report.document import Facts, Notes, Part, interval_headings
 from canonpy.report.summary import Summary
 from canonpy.results.fitted import REDUNDANCY, Fitted, Printable
 
@@ -207,110 +206,3 @@ class BootstrapResults(Printable):
             [self._fitted.pairs, REDUNDANCY], names=["pair", "measure"]
         )
         return pd.Series(values.T.flatten(), index, name=name)
-
-
-@checked_keywords
-class PermutationResults(Printable):
-    """The outcome of `Results.permutation_test`.
-
-    Attributes
-    ----------
-    pvalues : Series
-        By pair, for the hypothesis that it and all later pairs are zero. They never decrease, so
-        they control the familywise error, and none is below 1 / (`n_resamples` + 1).
-    statistic : Series
-        Each step's observed statistic.
-    n_resamples : int
-    """
-
-    def __init__(
-        self, fitted: Fitted, test: Permutation, name: str, n_blocks: int | None, notes: list[str]
-    ) -> None:
-        self._fitted, self._test, self._name = fitted, test, name
-        self._n_blocks, self._notes = n_blocks, notes
-        self.pvalues = fitted.by_pair(test.pvalues, "pvalue")
-        self.statistic = fitted.by_pair(test.observed, "statistic")
-        self.n_resamples = len(test.null)
-
-    def summary(self) -> Summary:
-        """Return each pair's statistic and p-value.
-
-        Returns
-        -------
-        Summary
-        """
-        fitted = self._fitted
-        table = pd.concat(
-            [fitted.by_pair(fitted.solution.cancorr, "r"), self.statistic, self.pvalues], axis=1
-        )
-        columns = {
-            "r": ("corr", fixed(4)),
-            "statistic": (self._name, fixed(4)),
-            "pvalue": ("P", pvalue),
-        }
-        blocks = "" if self._n_blocks is None else f", within {self._n_blocks} blocks"
-        parts: list[Part] = [
-            Facts([*fitted.facts(most_names=12), ("Permutations", f"{self.n_resamples}{blocks}")]),
-            Grid.of("Tests that this pair and all later ones are zero", table, columns, "pair"),
-        ]
-        note = "Each step removes the earlier pairs before shuffling (Winkler et al. 2020)."
-        if blocks:
-            note += " Only the association within blocks is tested."
-        return Summary("Stepwise Permutation Test", [*parts, Notes([note, *self._notes])])
-
-    def plot(self, pair: int = 1, ax: "Axes | None" = None) -> "Axes":
-        """Draw one step's permutation distribution, with the observed statistic.
-
-        Parameters
-        ----------
-        pair : int
-        ax : matplotlib.axes.Axes, optional
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-        """
-        k = check_count("pair", pair, 1, len(self.pvalues)) - 1
-        test, label = self._test, f"Statistic for pair {pair} onward: {self._name}"
-        remark = f", p = {test.pvalues[k]:.3g}"
-        return plots.distribution(
-            test.null[:, k], test.observed[k], label, "Permutations", None, remark, ax
-        )
-
-
-@checked_keywords
-class CrossValidationResults(Printable):
-    """The outcome of `Results.cross_validate`.
-
-    Attributes
-    ----------
-    cancorr : Series
-        By pair, the correlation of the held-out scores, pooled over folds.
-    in_sample : Series
-        The fit's own correlations.
-    """
-
-    def __init__(self, fitted: Fitted, held_out: Array, scheme: str, notes: list[str]) -> None:
-        self._fitted, self._scheme, self._notes = fitted, scheme, notes
-        self.cancorr = fitted.by_pair(held_out, "held-out")
-        self.in_sample = fitted.by_pair(fitted.solution.cancorr, "in-sample")
-
-    def summary(self) -> Summary:
-        """Return the held-out correlations beside the in-sample ones.
-
-        Returns
-        -------
-        Summary
-        """
-        table = pd.concat([self.in_sample, self.cancorr], axis=1)
-        note = (
-            "Held-out correlations are pooled over folds. One near or below 0 does not replicate."
-        )
-        if self.cancorr.isna().any():
-            note += " A pair without one is absent from some fold, where a column does not vary."
-        parts: list[Part] = [
-            Facts([*self._fitted.facts(most_names=12), ("Folds", self._scheme)]),
-            fits.plain("Canonical correlations", table, "pair"),
-            Notes([note, *self._notes]),
-        ]
-        return Summary("Cross-Validated Canonical Correlations", parts)

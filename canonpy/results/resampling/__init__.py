@@ -1,0 +1,1 @@
+"""The results of the bootstrap, the permutation test, cross-validation and tuning."""
