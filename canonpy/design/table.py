@@ -104,7 +104,7 @@ class Table:
         first, last = (self.frame.iloc[:, at].to_numpy() for at in (start, stop - 1))
         # Try one row first: pandas copies a span that it does not store as one block.
         if first.base is last.base and np.may_share_memory(
-            self.frame.iloc[:1, start:stop].to_numpy(), first
+            self.frame.iloc[:1].iloc[:, start:stop].to_numpy(), first
         ):
             return [self.frame.iloc[:, start:stop].to_numpy()]
         if stop - start <= _FEW_COLUMNS:
