@@ -1,5 +1,7 @@
 """Generated tables and small oracles that several test modules share."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 from hypothesis import settings
@@ -68,3 +70,12 @@ def residuals(data, columns, covariates, weights=None):
     root = np.ones((len(data), 1)) if weights is None else np.sqrt(np.asarray(weights))[:, None]
     slopes = np.linalg.lstsq(design * root, data[columns] * root, rcond=None)[0]
     return pd.DataFrame(data[columns].to_numpy() - design @ slopes, data.index, columns)
+
+
+def peak_bytes(job):
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

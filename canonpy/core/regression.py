@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
-from canonpy.core.arrays import Array, Indices, column_norms, triangle
+from canonpy.core.arrays import Array, Indices, column_norms, invert_triangle, triangle
 from canonpy.core.moments import Moments
 
 
@@ -39,7 +38,7 @@ def regress(
     right = np.concatenate([covariates, predictors])
     k, df_resid = len(right), moments.count - 1 - len(right)
     factor = triangle(moments.root[:, np.concatenate([right, responses])])
-    inverse = linalg.solve_triangular(factor[:k, :k], np.eye(k))
+    inverse = invert_triangle(factor[:k, :k])
     slopes = inverse @ factor[:k, k:]
     total, adjusted, residual = (
         column_norms(factor[start:, k:]) ** 2 for start in (0, len(covariates), k)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,9 @@ def moments_of(design: Design, table: Table, selection: Selection) -> Moments:
         keep = None if selection.keep is None else selection.keep[rows]
         weights = None if selection.weights is None else selection.weights[rows]
         if keep is None or keep.any():
-            matrix = build(
-                design.products(), design.factors, Source(Table(table.frame.iloc[rows]), keep)
-            )
-            kept = weights if weights is None or keep is None else weights[keep]
+            source = Source(Table(table.frame.iloc[rows]), keep)
+            matrix = build(design.products(), design.factors, source)
+            kept = replace(selection, keep=keep).kept(weights)
             parts.append(from_rows([matrix], kept, selection.frequency))
     return functools.reduce(Moments.merge, parts)
 

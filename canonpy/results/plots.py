@@ -164,14 +164,15 @@ class Plots:
         check_fraction("alpha", alpha)
         pair, fit = self._pair(pair), self._classical
         label = f"{'Standardized' if standardized else 'Raw'} coefficient of pair {pair}"
+        limits = None
         if fit is not None:
+            limits = fit.conf_int(alpha).xs(pair)
             label += f"\nwith {100 * (1 - alpha):g}% interval ({fit.cov_type})"
 
         def estimates(name: str) -> tuple[pd.DataFrame, Any]:
             table = self._table(name, "coef")[pair].to_frame("coef")
-            if fit is not None:
-                limits = fit.conf_int(alpha).xs(pair).xs(name)
-                table[["lower", "upper"]] = limits.to_numpy()
+            if limits is not None:
+                table[["lower", "upper"]] = limits.xs(name).to_numpy()
             scaled = table.mul(getattr(self._results._solution, name).sd, axis=0)
             return scaled if standardized else table, scaled["coef"]
 

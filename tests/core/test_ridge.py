@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import canonpy as cp
-from tests.samples import FORMULA, QUICK, SEEDS, X, Y, residuals, study, textbook, wide
+from tests.samples import FORMULA, QUICK, SEEDS, X, Y, peak_bytes, residuals, study, textbook, wide
 
 PENALTIES = st.sampled_from([0.01, 1.0, 100.0])
 
@@ -61,13 +59,13 @@ def test_covariates_equal_a_fit_of_residuals():
 
 def test_thousands_of_variables_need_no_square_matrix():
     x, y = wide(30, 4000, 10)
-    tracemalloc.start()
-    model = cp.CCA(y, x)
-    text = str(model.fit_regularized(tuning=model.tune([100], [1], cv=3, rng=0)).summary())
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 20 * x.nbytes
-    assert "leading 10 of 4000" in text
+
+    def tune_fit_and_print():
+        model = cp.CCA(y, x)
+        text = str(model.fit_regularized(tuning=model.tune([100], [1], cv=3, rng=0)).summary())
+        assert "leading 10 of 4000" in text
+
+    assert peak_bytes(tune_fit_and_print) < 20 * x.nbytes
 
 
 @pytest.mark.parametrize(

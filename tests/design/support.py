@@ -1,7 +1,5 @@
 """The table that these tests damage, and the comparisons that they share."""
 
-import tracemalloc
-
 import numpy as np
 import patsy
 import pytest
@@ -77,12 +75,3 @@ def reference_cancorr(y, x):
 
 def refused(pattern):
     return pytest.raises(cp.CanonpyError, match=f"(?s){pattern}")
-
-
-def peak_bytes(job):
-    tracemalloc.start()
-    try:
-        job()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()

@@ -20,10 +20,10 @@ from tests.design.support import (
     assert_same,
     drifting,
     fit,
-    peak_bytes,
     refused,
     table,
 )
+from tests.samples import peak_bytes
 
 
 def split(data, *cuts):

@@ -14,11 +14,11 @@ from tests.design.support import (
     assert_same,
     fit,
     model,
-    peak_bytes,
     refused,
     table,
     with_gaps,
 )
+from tests.samples import peak_bytes
 
 MIXED = "y1 + y2 ~ x1 + k + I(k ** 2) + g + flag"
 

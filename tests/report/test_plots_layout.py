@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import tracemalloc
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +11,7 @@ from matplotlib.text import Text
 
 import canonpy as cp
 from canonpy.report.plots.labels import shortened
+from tests.samples import peak_bytes
 
 NAMED = ["loadings", "coefficients", "helio", "path_diagram"]
 NAMED += ["correlation_circle", "correlation_matrix"]
@@ -74,10 +74,7 @@ def test_wide_fits_show_leading_variables_and_say_so(legible, wide, method):
 
 
 def test_the_matrix_of_a_wide_fit_is_never_formed_whole(wide):
-    tracemalloc.start()
-    wide.plot.correlation_matrix()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(wide.plot.correlation_matrix)
     assert peak < 100e6  # The whole matrix would take 3.2 GB.
 
 

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,7 @@ from statsmodels.stats.diagnostic import het_white, linear_reset
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import canonpy as cp
-from tests.samples import FORMULA, QUICK, SEEDS, X, Y, fit, residuals, study
+from tests.samples import FORMULA, QUICK, SEEDS, X, Y, fit, peak_bytes, residuals, study
 
 
 def diagnose(data, formula=FORMULA, **options):
@@ -169,10 +167,7 @@ def test_wide_data_gets_the_checks_by_variable_only(nobs):
 def test_memory_is_not_quadratic_in_the_rows(nobs, size):
     x, y = np.random.default_rng(0).normal(size=(2, nobs, size))
     model = cp.CCA(y, x)
-    tracemalloc.start()
-    model.diagnostics()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    peak = peak_bytes(model.diagnostics)
     assert peak < 20e6 < 8 * nobs**2 / 2
 
 

@@ -13,7 +13,7 @@ from canonpy.core.moments import from_rows
 from canonpy.core.resampling.crossval import pooled_correlation, score_sums
 from canonpy.errors import CanonpyError
 
-_MOST_PRODUCTS = 4_000_000
+_MOST_PRODUCTS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def ridge_refitter(fit: ridge.Ridge, data: Dataset) -> Refitter:
 def _gram_maker(rows: Array) -> Callable[[Array], Array]:
     """Return a function from counts (b, n) to the rows' weighted Gram matrices (b, k, k)."""
     n, k = rows.shape
-    if n * k * k > 2 * _MOST_PRODUCTS:
+    if n * k * k > _MOST_PRODUCTS:
         return lambda counts: np.array([(rows.T * count) @ rows for count in counts])
     i, j = np.triu_indices(k)
     products, place = rows[:, i] * rows[:, j], np.empty((k, k), dtype=int)
