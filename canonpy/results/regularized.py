@@ -139,7 +139,9 @@ class RegularizedCCAResults(Results):
         if method == "bootstrap":
             return [
                 "The penalties are held fixed. A ridge fit's correlations are corrected by taking "
-                "them from the rows that each resample left out."
+                "them from the rows that each resample left out.",
+                "A resample in which a penalized column does not vary is kept, with a coefficient "
+                "and a loading of 0 for that column.",
             ]
         if self.tuning is None:
             return [_FIXED]
