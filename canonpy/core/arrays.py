@@ -21,6 +21,10 @@ BATCH_CELLS = 500_000
 TINY = 1e-300
 """Stands in for a divisor of 0, where the quotient only needs to be finite."""
 
+_LEAST_BLOCK_ROWS = 256
+"""With shorter blocks of rows, the time would go into Python's loop."""
+_WORKING_ARRAYS = 12
+"""A block is cut so that about so many arrays of its size fit the cache together."""
 _LARGEST_INVERTED_WHOLE = 32
 """Halving a triangle of this size or less saves no time."""
 _EXACT_FIT = 1e-9
@@ -38,6 +42,11 @@ def batches(total: int, cells_each: int, at_least: int = 1) -> Iterator[slice]:
     step = max(at_least, BATCH_CELLS // max(cells_each, 1))
     for start in range(0, total, step):
         yield slice(start, min(start + step, total))
+
+
+def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut the rows into blocks of which several working arrays fit the cache."""
+    return batches(n_rows, _WORKING_ARRAYS * width, at_least=_LEAST_BLOCK_ROWS)
 
 
 def spans_of(sizes: Iterable[int], start: int = 0) -> list[slice]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from canonpy.core.arrays import Array, Indices, reciprocal, sums_by, transposed
+from canonpy.core.arrays import Array, Indices, reciprocal, row_blocks, transposed
 
 _EMPTIED = 1e-12
 """A level that keeps less than this share of its weight has none, but for rounding."""
@@ -61,10 +62,16 @@ class CrossProducts:
         return cls(sums)
 
     @classmethod
-    def by_weighting(cls, values: Array, weightings: Iterable[Array]) -> "CrossProducts":
-        """Sum all the rows once under each unit's weights, such as a replicate's."""
-        columns = _with_constant(values)
-        return cls(np.array([(columns * weights) @ columns.T for weights in weightings]))
+    def by_weighting(cls, rows: Array, weightings: Iterable[Array]) -> "CrossProducts":
+        """Sum (rows, 1 + k) values, with ones first, once under each unit's weights.
+
+        They are read row by row, and so should be stored that way.
+        """
+        each = []
+        for weights in weightings:
+            # A linear combination of replicates can give a row a negative weight.
+            each.append(_weighted_gram(rows, weights) - _weighted_gram(rows, -weights))
+        return cls(np.array(each))
 
     def merge(self, other: "CrossProducts") -> "CrossProducts":
         """Add the same units' cross-products in other rows, such as the next chunk's."""
@@ -103,16 +110,25 @@ class LevelSums:
 
     Attributes
     ----------
+    order : (pieces,)
+        Sorts the pieces by level. The next two are in that order.
     levels : (pieces,)
-    sums : (1 + k, pieces)
+    sums : (pieces, 1 + k)
         Each piece's weight, and its weighted column sums.
     weights : (levels,)
         Each whole level's weight, before any reweighting.
     """
 
+    order: Indices
     levels: Indices
     sums: Array
     weights: Array
+
+    @classmethod
+    def of(cls, levels: Indices, sums: Array, weights: Array) -> "LevelSums":
+        """Sort pieces by level, given their (1 + k, pieces) sums."""
+        order = np.argsort(levels, kind="stable")
+        return cls(order, levels[order], np.take(sums.T, order, axis=0), weights)
 
     def absorbed(self, products: CrossProducts, changes: Iterable[Array]) -> CrossProducts:
         """Move each level's means to the overall ones, in each reweighted sample's products.
@@ -122,15 +138,23 @@ class LevelSums:
         """
         absorbed = products.sums.copy()
         for sample, change in zip(absorbed, changes, strict=True):
-            moved = np.flatnonzero(change)
-            levels, added = sums_by(self.levels[moved], self.sums[:, moved] * change[moved])
-            weights = self.weights[levels] + added[0]
+            levels, added = self._added(change[self.order])
+            weights = self.weights[levels] + added[:, 0]
             weights *= np.abs(weights) > _EMPTIED * self.weights[levels]
             # Take out the cross-products of the levels' means, and put in the overall mean's.
-            between = (added[1:] * reciprocal(weights)) @ added[1:].T
+            between = (added[:, 1:].T * reciprocal(weights)) @ added[:, 1:]
             overall = np.outer(sample[0, 1:], sample[0, 1:]) * reciprocal(sample[0, :1])
             sample[1:, 1:] += overall - between
         return CrossProducts(absorbed)
+
+    def _added(self, change: Array) -> tuple[Indices, Array]:
+        """Return the levels that have a changed piece, and what was added to their sums."""
+        moved = np.flatnonzero(change != 0)
+        levels = self.levels[moved]
+        starts = np.flatnonzero(np.diff(levels, prepend=-1))
+        entries = change[moved], moved, np.append(starts, len(moved))
+        by_level = sparse.csr_array(entries, shape=(len(starts), len(change)))
+        return levels[starts], by_level @ self.sums
 
 
 def clusters_by_size(clusters: Indices) -> Iterator[tuple[Indices, Indices]]:
@@ -142,6 +166,18 @@ def clusters_by_size(clusters: Indices) -> Iterator[tuple[Indices, Indices]]:
     for size in np.unique(sizes[sizes > 0]):
         alike = np.flatnonzero(sizes == size)
         yield alike, order[starts[alike, None] + np.arange(size)]
+
+
+def _weighted_gram(rows: Array, weights: Array) -> Array:
+    """Sum the rows of positive weight. A bootstrap resample has only 63% of them."""
+    kept = np.flatnonzero(weights > 0)
+    roots = np.sqrt(weights[kept])[:, None]
+    gram = np.zeros((rows.shape[1], rows.shape[1]))
+    for some in row_blocks(len(kept), len(gram)):
+        block = np.take(rows, kept[some], axis=0)
+        block *= roots[some]
+        gram += block.T @ block
+    return gram
 
 
 def _with_constant(values: Array) -> Array:

@@ -13,10 +13,10 @@ from typing import Self
 
 import numpy as np
 
-from canonpy.core.arrays import Array, Indices, Mask, column_norms
+from canonpy.core.arrays import Array, Indices, Mask, column_norms, row_blocks
 from canonpy.core.cross_products import CrossProducts
 from canonpy.core.rank import independent
-from canonpy.core.sampling import Clusters, Sampling, Terms, row_blocks
+from canonpy.core.sampling import Clusters, Sampling, Terms
 
 _LEAST_GAP = 0.25
 """Factors closer than this differ only by calibration. Fay's usual ones are 1 or more apart."""
@@ -128,4 +128,6 @@ class Replicates(Sampling):
     def cross_products(self, values: Array, weights: Array) -> CrossProducts:
         """Sum the rows under the full sample's weights, and under each replicate's."""
         replicates = (weights * factors for factors in self.factors)
-        return CrossProducts.by_weighting(values, itertools.chain([weights], replicates))
+        rows = np.ones((len(values), 1 + values.shape[1]))
+        rows[:, 1:] = values
+        return CrossProducts.by_weighting(rows, itertools.chain([weights], replicates))

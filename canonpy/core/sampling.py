@@ -19,16 +19,12 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from canonpy.core.arrays import Array, Indices, Mask, batches, sums_by
+from canonpy.core.arrays import Array, Indices, Mask, batches, row_blocks, sums_by
 from canonpy.core.cross_products import CrossProducts
 
 Terms = Callable[[slice], Array]
 """Returns some rows' terms of m totals: (m, rows). Over all rows, each total is about 0."""
 
-_LEAST_BLOCK_ROWS = 256
-"""With shorter blocks of rows, the time would go into Python's loop."""
-_WORKING_ARRAYS = 12
-"""A block is cut so that about so many arrays of its size fit the cache together."""
 _DRAW_BATCHES = 32
 """The usual batch of resamples is cut into so many, since small arrays reuse their memory."""
 
@@ -297,11 +293,6 @@ def cluster_totals(terms: Terms, width: int, clusters: Indices, n_clusters: int)
         present, sums = sums_by(clusters[rows], terms(rows))
         totals[present] += sums.T
     return totals.T
-
-
-def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
-    """Cut the rows into blocks of which several working arrays fit the cache."""
-    return batches(n_rows, _WORKING_ARRAYS * width, at_least=_LEAST_BLOCK_ROWS)
 
 
 def _tally(drawn: Indices, n_units: int) -> Indices:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from canonpy.core import matching
-from canonpy.core.arrays import Array, batches, column_norms, descending_ranks
+from canonpy.core.arrays import Array, batches, column_norms, descending_ranks, row_blocks
 from canonpy.core.dataset import Dataset
 from canonpy.core.inference import degrees_of_freedom
 from canonpy.core.inference.correlations import fisher_z, z_interval
@@ -23,7 +23,7 @@ from canonpy.core.inference.significance import critical_value
 from canonpy.core.method import Fit
 from canonpy.core.resampling.refits import TABLES, Refits, refitter
 from canonpy.core.runner import Runner
-from canonpy.core.sampling import Sampling, cluster_totals, row_blocks
+from canonpy.core.sampling import Sampling, cluster_totals
 from canonpy.core.solution import Solution
 from canonpy.errors import CanonpyError
 

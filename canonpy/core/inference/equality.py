@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg, special
 
-from canonpy.core.arrays import Array, leverage_inflation
+from canonpy.core.arrays import Array, leverage_inflation, row_blocks
 from canonpy.core.inference import overlap, pooled
 from canonpy.core.inference.sample import OfRows, Sample
-from canonpy.core.sampling import Independent, Terms, row_blocks
+from canonpy.core.sampling import Independent, Terms
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from scipy import special
 from scipy.linalg import block_diag
 
 from canonpy.core import matching, wishart
-from canonpy.core.arrays import TINY, Array, descending_ranks, reciprocal, transposed
+from canonpy.core.arrays import TINY, Array, descending_ranks, reciprocal, row_blocks, transposed
 from canonpy.core.inference.correlations import fisher_z
 from canonpy.core.inference.delta_method import DeltaMethod, RowPerturbations
 from canonpy.core.inference.equality import Totals, deviations
@@ -29,7 +29,7 @@ from canonpy.core.inference.sample import OfRows, Sample
 from canonpy.core.layout import Layout
 from canonpy.core.methods.classical import Classical, ClassicalFit
 from canonpy.core.moments import from_covariance
-from canonpy.core.sampling import Terms, row_blocks, variances
+from canonpy.core.sampling import Terms, variances
 from canonpy.core.stacked_cca import StackedCCA
 
 # A group has as many draws as fit in so many array cells, within these limits.

@@ -22,7 +22,14 @@ from functools import cached_property
 
 import numpy as np
 
-from canonpy.core.arrays import Array, batches, leverage_inflation, reciprocal, transposed
+from canonpy.core.arrays import (
+    Array,
+    batches,
+    leverage_inflation,
+    reciprocal,
+    row_blocks,
+    transposed,
+)
 from canonpy.core.inference import overlap
 from canonpy.core.inference.overlap import Overlap, Units
 from canonpy.core.inference.row_scores import RowScores, UnitSums
@@ -30,7 +37,6 @@ from canonpy.core.inference.sample import Sample
 from canonpy.core.inference.significance import remaining
 from canonpy.core.inference.variance import row_dots
 from canonpy.core.replicates import Replicates
-from canonpy.core.sampling import row_blocks
 
 Directions = tuple[Array, Array] | None
 """Orthogonal matrices that rotate the fit's x and y directions, or None to leave them."""

@@ -85,7 +85,7 @@ def by_replicates(sample: Sample, replicates: Replicates) -> Reweighted:
     rows = sample.rows
     products = replicates.cross_products((rows.values[1:] / rows.values[0]).T, rows.shares)
     if rows.levels is not None and sample.level_shares is not None:
-        levels = LevelSums(rows.levels, rows.values * rows.values[0], sample.level_shares)
+        levels = LevelSums.of(rows.levels, rows.values * rows.values[0], sample.level_shares)
         changes = (replicates.row_multipliers(each) - 1 for each in np.eye(replicates.n_units))
         products = levels.absorbed(products, changes)
     return Reweighted(products, replicates.scales, np.ones(len(replicates.scales)))
@@ -104,7 +104,7 @@ def without_rows(sample: Sample, rule: RefitRule) -> Reweighted | None:
     products = CrossProducts(np.subtract(full, sums, out=sums))
     if sample.level_shares is not None:
         of_rows = np.concatenate([part.levels for part in parts if part.levels is not None])
-        levels = LevelSums(of_rows, values * values[0], sample.level_shares)
+        levels = LevelSums.of(of_rows, values * values[0], sample.level_shares)
         # Each sample's changes in the rows' weights. The full sample, at -1, matches no row.
         rows = np.arange(len(copies))
         changes = (np.where(rows == at, -1.0, 0.0) for at in range(-1, len(copies)))
@@ -145,7 +145,7 @@ def without_clusters(sample: Sample, design: Clusters, rule: RefitRule) -> Rewei
             gain = np.where(stratum_of_piece == cells.strata[at], gains[at], 0.0)
             return np.where(cell_of_piece == at, -1.0, gain)
 
-        levels = LevelSums(level_of_piece, sums.pieces, sample.level_shares)
+        levels = LevelSums.of(level_of_piece, sums.pieces, sample.level_shares)
         products = levels.absorbed(products, map(change, range(-1, len(chosen))))
     scales = design.unsampled[design.strata[chosen]] * np.maximum(m - 1, 1) / m
     return Reweighted(products, scales, np.ones(len(chosen)), chosen)

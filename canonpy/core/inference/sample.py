@@ -14,14 +14,14 @@ from typing import TypeVar
 import numpy as np
 
 from canonpy.core import skewness
-from canonpy.core.arrays import Array, Indices, batches
+from canonpy.core.arrays import Array, Indices, batches, row_blocks
 from canonpy.core.dataset import Dataset
 from canonpy.core.inference.delta_method import DeltaMethod
 from canonpy.core.inference.row_scores import RowScores, UnitSums
 from canonpy.core.methods.classical import ClassicalFit
 from canonpy.core.methods.classical.coordinates import Coordinates
 from canonpy.core.row_source import RowSource
-from canonpy.core.sampling import Clusters, Independent, Sampling, cluster_totals, row_blocks
+from canonpy.core.sampling import Clusters, Independent, Sampling, cluster_totals
 
 _Summary = TypeVar("_Summary")
 OfRows = Callable[[RowScores], Array]

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from canonpy.core.arrays import Array, columns_at, invert_triangle, triangle
+from canonpy.core.arrays import Array, columns_at, invert_triangle, row_blocks, triangle
 from canonpy.core.methods.classical.fit import ClassicalFit
 from canonpy.core.moments import Moments
-from canonpy.core.sampling import row_blocks
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ loses no accuracy. The constant and covariates are regressed out, the stack of c
 is solved, and the directions are mapped back to the variables.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +23,7 @@ from canonpy.core.solution import FittedSet
 from canonpy.core.stacked_cca import StackedCCA
 
 _MOST_PRODUCTS = 8_000_000
-"""Past so many cross-products over all units, each resample is summed from the rows instead."""
+"""More cross-products over all units are kept only if they take less room than the rows."""
 # Added to the covariates' mean squares of about 1, so that one that a resample lacks drops out.
 _COVARIATE_JITTER = 1e-11
 
@@ -32,29 +32,34 @@ def in_batches(fit: ClassicalFit, data: Dataset, sampling: Sampling) -> Refitter
     """Return the way to refit bootstrap resamples."""
     shares = data.row_weights / data.row_weights.sum()
     values = Coordinates.of(fit, data.moments()).of_rows(data.matrix, np.ones(len(data)))
-    by_unit = None
-    if sampling.n_units * len(values) ** 2 <= _MOST_PRODUCTS:
-        by_unit = sampling.cross_products(values[1:].T, shares)
+    summed = _summer(values, shares, sampling)
     levels = None
     if data.effects is not None:
         level_shares = np.bincount(data.effects, shares).astype(float)
-        levels = LevelSums(data.effects, values * shares, level_shares)
+        levels = LevelSums.of(data.effects, values * shares, level_shares)
     structures = fit.structures()
 
-    def of_rows(multipliers: Array) -> Iterator[Array]:
-        return (sampling.row_multipliers(each) for each in multipliers)
-
     def refit(multipliers: Array) -> Refits:
-        if by_unit is None:
-            weightings = (shares * each for each in of_rows(multipliers))
-            products = CrossProducts.by_weighting(values[1:].T, weightings)
-        else:
-            products = by_unit.combined(multipliers)
+        products = summed(multipliers)
         if levels is not None:
-            products = levels.absorbed(products, (each - 1 for each in of_rows(multipliers)))
+            changes = (sampling.row_multipliers(each) - 1 for each in multipliers)
+            products = levels.absorbed(products, changes)
         return Solved.of(fit, adjusted_covariances(fit, products)).refits(structures)
 
     return refit
+
+
+def _summer(values: Array, shares: Array, sampling: Sampling) -> Callable[[Array], CrossProducts]:
+    """Return the way to sum the (coordinates, rows) values under the units' multipliers."""
+    if sampling.n_units * len(values) ** 2 <= max(_MOST_PRODUCTS, values.size):
+        return sampling.cross_products(values[1:].T, shares).combined
+    rows = np.ascontiguousarray(values.T)
+
+    def from_rows(multipliers: Array) -> CrossProducts:
+        weightings = (shares * sampling.row_multipliers(each) for each in multipliers)
+        return CrossProducts.by_weighting(rows, weightings)
+
+    return from_rows
 
 
 def adjusted_covariances(fit: ClassicalFit, products: CrossProducts) -> Array:
