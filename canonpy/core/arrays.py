@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from canonpy.errors import CanonpyError
 
@@ -119,7 +120,9 @@ def sums_by(codes: Indices, values: Array) -> tuple[Indices, Array]:
     """Return the distinct codes in order, and the sum of each one's columns of `values`."""
     order = np.argsort(codes, kind="stable")
     starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    return codes[order[starts]], np.add.reduceat(values[:, order], starts, axis=1)
+    entries = np.ones(len(codes)), order, np.append(starts, len(codes))
+    members = sparse.csr_array(entries, shape=(len(starts), len(codes)))
+    return codes[order[starts]], (members @ values.T).T
 
 
 def descending_ranks(values: Array) -> Indices:

@@ -249,9 +249,11 @@ class Clusters(Sampling):
         m = self.stratum_sizes
         _, stratum_totals = sums_by(self.strata, totals)
         # A lone cluster is compared with the grand mean, which is about 0.
-        means = stratum_totals[:, self.strata] * ((m > 1) / m)
-        scale = self.unsampled[self.strata] * m / np.maximum(m - 1, 1)
-        return np.asarray((totals - means) * np.sqrt(scale))
+        means = stratum_totals.T[self.strata].T
+        means *= (m > 1) / m
+        deviations = np.subtract(totals, means, out=means)
+        deviations *= np.sqrt(self.unsampled[self.strata] * m / np.maximum(m - 1, 1))
+        return np.asarray(deviations)
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         """Draw the rescaled bootstrap of Rao and Wu (1988), which is right even for 2 clusters.

@@ -257,10 +257,10 @@ class FitRecord:
         index = pd.Index(self.names[name], name="variable")
         return pd.DataFrame(array, index, pair_index(array.shape[1], self.unit), copy=True)
 
-    def long_index(self) -> pd.MultiIndex:
+    def long_index(self, n_pairs: int | None = None) -> pd.MultiIndex:
         """Return (pair, set, variable) for a stacked array read column by column."""
         names = self.names
-        s = self.n_pairs
+        s = self.count_pairs(n_pairs, self.n_pairs)
         sizes = [len(each) for each in names.values()]
         sets = np.repeat(np.arange(len(names), dtype=np.int8), sizes)
         codes: list[Any] = [

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from canonpy.core import matching
-from canonpy.core.arrays import Array, Mask, batches, descending_ranks, reciprocal
+from canonpy.core.arrays import Array, Mask, batches, descending_ranks, reciprocal, transposed
 from canonpy.core.inference import degrees_of_freedom
 from canonpy.core.inference.delta_method import STATISTICS, MatrixPerturbations, Response
 from canonpy.core.inference.deviations import Deviations, Replicated, Scheme, Statistic
@@ -70,14 +70,19 @@ class DesignBased:
             return own
         return np.minimum(own, self._max_dfs(what)[:, None])
 
-    def cov(self, pair: int) -> Array:
-        """Return the covariance of one pair's coefficients."""
-        # It is far cheaper to transform the summed matrix to raw coefficients than each unit.
-        statistic = self.statistic(["directions"], range(pair, pair + 1))
+    def cov_matrices(self, pairs: range) -> Array:
+        """Return the covariance of each pair's coefficients."""
         bases = self.sample.delta.bases
-        with np.errstate(invalid="ignore", over="ignore"):
-            cov = bases @ self.scheme.total(statistic, _products) @ bases.T
-            return np.asarray((cov + cov.T) / 2)
+        size = len(bases)
+        covs = np.empty((len(pairs), size, size))
+        for batch in batches(len(pairs), size * max(size, self._cells_per_estimate())):
+            statistic = self.statistic(["directions"], pairs[batch])
+            summed = self.scheme.total(statistic, functools.partial(_products, size))
+            # It is far cheaper to transform the summed matrices to raw coefficients than each unit.
+            with np.errstate(invalid="ignore", over="ignore"):
+                cov = bases @ np.ascontiguousarray(summed.T) @ bases.T
+                covs[batch] = (cov + transposed(cov)) / 2
+        return covs
 
     def _work_out(self, names: Collection[str], pairs: range) -> None:
         """Find the `Deviations.squares` that are not known, as many as fit in each pass."""
@@ -204,5 +209,7 @@ def _squares(deviations: Deviations) -> Array:
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _products(deviations: Deviations) -> Array:
-    return deviations.products()
+def _products(size: int, deviations: Deviations) -> Array:
+    """Return the covariance matrix of each pair's `size` estimates: (size, size, pairs)."""
+    by_pair = deviations.values.reshape(-1, size, len(deviations.copies))
+    return np.asarray((by_pair @ transposed(by_pair)).T)

@@ -103,10 +103,6 @@ class Deviations:
         corrected = squares @ (weights * self.copies)
         return np.array([variance, corrected, row_dots(squares * weights, squares)])
 
-    def products(self) -> Array:
-        """Return the estimates' covariance matrix."""
-        return np.asarray(self.values @ self.values.T)
-
 
 Summary = Callable[[Deviations], Array]
 """Reduces some units to an array that adds up over the units.

@@ -295,7 +295,7 @@ class Inference:
 
     def cov(self, pair: int) -> Array:
         """Return the covariance of one pair's coefficients."""
-        cov = self._reported.cov(pair)
+        cov: Array = self._reported.cov_matrices(range(pair, pair + 1))[0]
         return cov if self.between is None else cov + self.between.cov(pair)
 
     def wald(self, statistic: float, size: int, df: float) -> tuple[float, float]:
@@ -330,7 +330,7 @@ class Inference:
             z_error=estimator.z_error,
             errors=errors,
             table_dfs=dfs,
-            covs=np.reshape([estimator.cov(pair) for pair in with_cov], (-1, size, size)),
+            covs=estimator.cov_matrices(with_cov),
             skewness=self.skewness,
         )
 

@@ -54,9 +54,9 @@ class NormalTheory:
         """Return `df`, which every entry has."""
         return np.array([[float(self.df)]])
 
-    def cov(self, pair: int) -> Array:
-        """Return the covariance of one pair's coefficients."""
-        return _coef_cov(self.fit, pair, self.conditional)
+    def cov_matrices(self, pairs: range) -> Array:
+        """Return the covariance of each pair's coefficients."""
+        return np.array([_coef_cov(self.fit, pair, self.conditional) for pair in pairs])
 
     def _variances(self, what: str, pairs: range) -> Array:
         if what == "coef":

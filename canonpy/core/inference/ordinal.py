@@ -60,7 +60,7 @@ def evidence(sample: Sample, latent: Latent, copies: Array | None) -> Stored:
         errors=estimator.std_errs(STATISTICS, pairs),
         z_error=estimator.z_error,
         table_dfs={name: estimator.dfs(name, pairs) for name in (*STATISTICS, "cancorr")},
-        covs=np.array([estimator.cov(pair) for pair in pairs]),
+        covs=estimator.cov_matrices(pairs),
     )
 
 

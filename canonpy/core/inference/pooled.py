@@ -125,9 +125,9 @@ class WithinImputations:
         """Return the degrees of freedom of each entry of a table."""
         return np.asarray(np.mean([one.dfs(what, pairs) for one in self.each], axis=0))
 
-    def cov(self, pair: int) -> Array:
-        """Return the covariance of one pair's coefficients."""
-        return np.asarray(np.mean([one.cov(pair) for one in self.each], axis=0))
+    def cov_matrices(self, pairs: range) -> Array:
+        """Return the covariance of each pair's coefficients."""
+        return np.asarray(np.mean([one.cov_matrices(pairs) for one in self.each], axis=0))
 
 
 @dataclass(frozen=True)

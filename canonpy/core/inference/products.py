@@ -195,7 +195,7 @@ class Products:
     @cached_property
     def _own(self) -> _Sums:
         """The sums along the fit's own directions."""
-        if self.sample.design is not None:
+        if not self.sample.units_are_rows:
             return self._sums(None)
         # The floor will want its sums too, and one reading of the rows serves both.
         of_rows = self._row_reducer(None)
@@ -214,7 +214,7 @@ class Products:
 
     def _sums(self, directions: Directions) -> _Sums:
         sample = self.sample
-        if sample.design is None:
+        if sample.units_are_rows:
             return sample.reduce(self._row_reducer(directions), _Sums.merge)
         if sample.clusters is None:
             assert isinstance(sample.design, Replicates)

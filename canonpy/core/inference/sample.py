@@ -79,6 +79,13 @@ class Sample:
         """The sampling design's clusters, or those that its replicates show."""
         return None if self.design is None else self.design.clusters
 
+    @property
+    def units_are_rows(self) -> bool:
+        """Whether each observation is a unit of its own, as under strata without clusters."""
+        if self.clusters is None:
+            return self.design is None
+        return len(self.clusters.occupied) == self.count
+
     @cached_property
     def coordinates(self) -> Coordinates:
         """The fit's coordinates."""

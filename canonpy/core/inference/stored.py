@@ -56,14 +56,14 @@ class Stored:
             return dfs[:, None]
         return _of_pairs(dfs, pairs)
 
-    def cov(self, pair: int) -> Array:
-        """Return the covariance of one pair's coefficients, if it was stored."""
-        if pair >= len(self.covs):
+    def cov_matrices(self, pairs: range) -> Array:
+        """Return the covariance of each pair's coefficients, if they were stored."""
+        if pairs.stop > len(self.covs):
             raise CanonpyError(
-                f"The file has no covariance matrix for pair {pair + 1}: with so many variables it "
-                "keeps those of the leading pairs only. Fit the rows again."
+                f"The file has no covariance matrix for pair {pairs.stop}: with so many variables "
+                "it keeps those of the leading pairs only. Fit the rows again."
             )
-        return np.array(self.covs[pair])
+        return np.array(self.covs[pairs.start : pairs.stop])
 
 
 def _of_pairs(table: Array, pairs: range) -> Array:

@@ -27,8 +27,8 @@ class Variance(Protocol):
     def dfs(self, what: str, pairs: range) -> Array:
         """Return the df of a table's or "cancorr"'s entries, to broadcast to (rows, pairs)."""
 
-    def cov(self, pair: int) -> Array:
-        """Return the covariance of one pair's coefficients."""
+    def cov_matrices(self, pairs: range) -> Array:
+        """Return the covariance of each pair's coefficients: (pairs, p + q, p + q)."""
 
 
 def row_dots(one: Array, other: Array) -> Array:

@@ -80,8 +80,10 @@ class CCAResults(TwoSetResults):
         intervals = self.summary_frame(alpha)[["ci_lower", "ci_upper"]]
         return intervals.set_axis(["lower", "upper"], axis=1)
 
-    def summary_frame(self, alpha: float = 0.05, *, what: str = "params") -> pd.DataFrame:
-        """Return the estimates of all pairs, with their errors, tests and intervals.
+    def summary_frame(
+        self, alpha: float = 0.05, *, what: str = "params", n_pairs: int | None = None
+    ) -> pd.DataFrame:
+        """Return the pairs' estimates, with their errors, tests and intervals.
 
         Parameters
         ----------
@@ -92,6 +94,9 @@ class CCAResults(TwoSetResults):
             correlations with a variate. Only the first has conditional errors: under the default
             `cov_type`, the others take the larger of the asymptotic and robust ones. Outside
             the conditional table, a variable is significant only if its pair is.
+        n_pairs : int, optional
+            How many leading pairs to return; by default, all. Robust errors take time in
+            proportion to this.
 
         Returns
         -------
@@ -104,10 +109,12 @@ class CCAResults(TwoSetResults):
         check_fraction("alpha", alpha)
         inference = self._inference
         name = table_named(what)
-        table = inference.table(name, alpha, inference.pairs)
+        pairs = range(self._record.count_pairs(n_pairs, self.n_pairs))
+        table = inference.table(name, alpha, pairs)
         table = table.reshape(len(significance.T_TABLE), -1)
-        frame = pd.DataFrame(table.T, self._record.long_index(), significance.T_TABLE, copy=False)
-        rules = inference.rubin(name, inference.pairs)
+        index = self._record.long_index(len(pairs))
+        frame = pd.DataFrame(table.T, index, significance.T_TABLE, copy=False)
+        rules = inference.rubin(name, pairs)
         if rules is not None:  # The fit is pooled over imputations.
             frame["df"] = rules.df.T.ravel()
             frame["fmi"] = rules.fmi.T.ravel()
