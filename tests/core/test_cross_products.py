@@ -40,6 +40,16 @@ def test_a_resample_of_units_is_that_of_their_rows(seed):
 
 @QUICK
 @given(SEEDS)
+def test_weightings_may_have_zero_and_negative_weights(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(700, 150))  # Several blocks of rows.
+    weightings = rng.integers(-2, 3, size=(3, 700)) * rng.uniform(size=700) * [[1], [1], [0]]
+    found = CrossProducts.by_weighting(np.column_stack([np.ones(700), values]), weightings)
+    assert_allclose(found.sums, [direct(values, each) for each in weightings], atol=1e-10)
+
+
+@QUICK
+@given(SEEDS)
 def test_chunks_merge_unit_by_unit(seed):
     values, weights, rng = rows(seed)
     clusters = rng.integers(5, size=30)
@@ -55,11 +65,12 @@ def test_chunks_merge_unit_by_unit(seed):
 
 @pytest.mark.parametrize("cov_type", ["cluster", "replicate"])
 def test_the_route_by_rows_gives_the_same_bootstrap(cov_type, monkeypatch):
-    data = study()
+    data = study().iloc[:100]  # So few that the 20 units' cross-products outgrow them.
     replicates = np.array([data.w * (data.g != k) for k in range(20)]).T
     design = {"replicate_weights": replicates, "scale": 0.95} if cov_type == "replicate" else {}
     model = cp.CCA.from_formula(FORMULA + " | z", data, weights="w", groups="g")
     results = model.fit(cov_type, **design)
     by_unit = results.bootstrap(20, rng=0).conf_int("loadings")
     monkeypatch.setattr(refits, "_MOST_PRODUCTS", 0)
+    monkeypatch.delattr(CrossProducts, "combined")
     assert_allclose(results.bootstrap(20, rng=0).conf_int("loadings"), by_unit, atol=1e-9)

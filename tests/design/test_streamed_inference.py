@@ -340,3 +340,19 @@ def test_heavy_tails_give_no_false_pairs_and_true_ones_are_found():
 
     assert rate(0.0, 300) <= 0.08
     assert rate(0.35, 50) >= 0.9
+
+
+def test_saving_reads_the_rows_no_more_often_for_more_pairs(tmp_path):
+    def n_passes(n_pairs):
+        data = cp.datasets.simulate(5000, [0.5], n_pairs, n_pairs, rng=0)
+        formula = " ~ ".join(" + ".join(data.filter(like=name)) for name in "yx")
+        opened = []
+        results = cp.CCA.from_chunks(formula, lambda: opened.append(1) or [data]).fit("robust")
+        results.n_significant()
+        opened.clear()
+        results.save(tmp_path / "fit.json")
+        saved = cp.load(tmp_path / "fit.json").cov_params(n_pairs)
+        assert_allclose(np.diag(saved), results.bse.loc[n_pairs] ** 2)
+        return len(opened)
+
+    assert n_passes(2) == n_passes(6)

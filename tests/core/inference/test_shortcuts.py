@@ -8,6 +8,7 @@ from scipy import optimize, stats
 import canonpy as cp
 from canonpy.core import arrays
 from canonpy.core.inference import priority_sample
+from canonpy.core.inference.sample import Sample
 from canonpy.core.ordinal import polyserial, thresholds
 
 
@@ -33,6 +34,18 @@ def test_small_batches_change_no_error_or_test(monkeypatch, p, q):
     monkeypatch.setattr(arrays, "BATCH_CELLS", 800)
     for batched, expected in zip(figures(), whole, strict=True):
         assert_allclose(batched.select_dtypes("number"), expected.select_dtypes("number"), 1e-9)
+
+
+@pytest.mark.parametrize(("n_rows", "p"), [(150, 4), (2000, 30)])
+def test_clusters_of_one_row_may_be_taken_as_rows(monkeypatch, n_rows, p):
+    rng = np.random.default_rng(1)
+    options = {"weights": rng.lognormal(size=n_rows), "strata": np.arange(n_rows) % 7}
+    model = cp.CCA(*_sets(n_rows, p, p - 1), rng.normal(size=(n_rows, 2)), **options)
+    with monkeypatch.context() as patch:
+        patch.delattr(Sample, "cluster_sums")
+        as_rows = model.fit().sequential_tests().select_dtypes("number")
+    monkeypatch.setattr(Sample, "units_are_rows", False)
+    assert_allclose(as_rows, model.fit().sequential_tests().select_dtypes("number"), 1e-8)
 
 
 def test_the_first_step_alone_is_that_of_the_sequence():

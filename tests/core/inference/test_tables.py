@@ -144,3 +144,19 @@ def test_a_file_of_many_variables_has_all_errors_and_the_leading_covariances(tmp
     assert_allclose(loaded.cov_params(2), results.cov_params(2))
     with pytest.raises(cp.CanonpyError, match="no covariance matrix for pair 3"):
         loaded.cov_params(3)
+
+
+@pytest.mark.parametrize("what", ["coef", *WHAT])
+@pytest.mark.parametrize("kind", ["conditional", "asymptotic", "robust", "cluster", "pooled"])
+def test_a_frame_of_the_leading_pairs_is_the_top_of_the_whole(kind, what):
+    def fitted():
+        if kind == "pooled":
+            tables = [study().assign(x1=study(rng=k).x1 / 4 + study().x1) for k in (1, 2, 3)]
+            return cp.CCA.from_imputations(FORMULA, tables).fit()
+        groups = "g" if kind == "cluster" else None
+        return cp.CCA.from_formula(FORMULA, study(), groups=groups).fit(kind)
+
+    leading = fitted().summary_frame(what=what, n_pairs=2)
+    pd.testing.assert_frame_equal(leading, fitted().summary_frame(what=what).loc[:2], rtol=1e-10)
+    with pytest.raises(cp.CanonpyError, match=r"n_pairs.*3.*4"):
+        fitted().summary_frame(what=what, n_pairs=4)

@@ -174,6 +174,19 @@ def test_the_loadings_plot_shows_every_set():
     assert_allclose([bar.get_width() for bar in ax.patches], stacked(results.loadings)[:, 0])
 
 
+def test_a_selection_of_a_given_size_comes_out_of_a_cycle():
+    # With extrapolation in every round, this noise goes round in a cycle, and the fit warns.
+    rng = np.random.default_rng(16)
+    sets = {name: rng.normal(size=(100, 200)) for name in "abc"}
+    results = cp.MultiCCA(sets).fit("sumcor", n_nonzero=30, n_pairs=1)
+    # At a fixed point, a set has the variables that correlate most with the others' variates.
+    scores = {name: each[1] for name, each in results.scores().items()}
+    lengths = {name: np.linalg.norm(each[1]) for name, each in results.coef_std.items()}
+    target = scores["b"] / lengths["b"] + scores["c"] / lengths["c"]
+    strongest = pd.DataFrame(sets["a"]).corrwith(target).abs().nlargest(30).index
+    assert sorted(strongest) == np.flatnonzero(results.coef["a"][1]).tolist()
+
+
 def test_a_failure_to_converge_is_told(monkeypatch):
     monkeypatch.setattr(ascent, "MOST_ROUNDS", 1)
     with pytest.warns(cp.CanonpyWarning, match="Component 1 did not converge"):

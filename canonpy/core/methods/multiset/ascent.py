@@ -15,6 +15,10 @@ from canonpy.core.methods.multiset.constraints import START_TOLERANCE, Constrain
 from canonpy.core.methods.multiset.maxvar import first_directions
 from canonpy.core.methods.multiset.projection import Projection, projections
 
+_MOST_EXTRAPOLATED_ROUNDS = 200
+"""The threshold that keeps a given number of variables moves with the target, so a round need not
+raise the criterion. Extrapolation can then keep up a cycle, which plain rounds come out of."""
+
 
 def component(
     sets: Sequence[ConstrainedSet], connections: Array, objective: str, rough: bool
@@ -59,7 +63,10 @@ def _block_ascent(
     """Improve (m, rows) variates until they stop moving."""
     previous = variates
     since_restart = 0
-    for _ in range(MOST_ROUNDS):
+    has_size = any(own.n_nonzero is not None for own in sets)
+    for n_rounds in range(MOST_ROUNDS):
+        if has_size and n_rounds >= _MOST_EXTRAPOLATED_ROUNDS:
+            since_restart = 0
         extrapolated = variates + momentum(since_restart) * (variates - previous)
         previous = variates
         variates = extrapolated.copy()

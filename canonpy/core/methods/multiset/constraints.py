@@ -28,6 +28,8 @@ Decompositions = dict[float, Components]
 class ShrunkenSet:
     """Columns with correlations R, whose weights a must have ``a'((1 - tau) R + tau I)a = 1``."""
 
+    n_nonzero: ClassVar[None] = None
+
     columns: Array
     tau: float
     decompositions: Decompositions = field(default_factory=dict)
