@@ -156,7 +156,8 @@ class _FloorSums:
 class Products:
     """The z of a sample's units.
 
-    Unless `rotatable`, only the fit's own directions may be asked for, which saves work.
+    Unless `rotatable`, only the fit's own directions may be asked for, and `own_squares` may be
+    zeros, which saves work.
     """
 
     def __init__(self, sample: Sample, rotatable: bool = True) -> None:

@@ -1,5 +1,7 @@
 """The robust test of dimension, against its definition written out in full."""
 
+import statistics
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,10 +37,12 @@ def by_definition(data, weights, groups=None, factors=None, scale=None, df=None)
         z = corrected = np.sqrt(scale) * np.tensordot(factors - 1, terms, (0, 0))
     shrinkage = np.clip(np.sum(z * corrected, (1, 2)) / np.sum(corrected**2, (1, 2)), 0, 1).mean()
 
+    squares = [np.einsum(each, corrected, corrected) for each in ("gij,gkj->ik", "gji,gjk->ik")]
+
     def pvalue(of_x, of_y):
         u, v = x @ of_x, y @ of_y
         a, b = u.shape[1], v.shape[1]
-        r = linalg.svdvals(u.T @ v)
+        left_vectors, r, right_vectors = np.linalg.svd(u.T @ v, full_matrices=False)
         own, fixed_up = ((of_x.T @ each @ of_y).reshape(len(each), -1) for each in (z, corrected))
         gram = fixed_up @ fixed_up.T
         if factors is None:
@@ -53,6 +57,18 @@ def by_definition(data, weights, groups=None, factors=None, scale=None, df=None)
         lengths = (share / free) @ (u**2).sum(1) * (share / free) @ (v**2).sum(1)
         floor = lengths * free.mean() / np.sum(share**2)
         kappa = max((n + 1) * m - 2 * r @ r, (n - 1) * floor) / (a * b)
+        null_mean = kappa * a * b / (n - 1)
+        excess = 0
+        for whole, of_set, vectors in zip(
+            squares, (of_x, of_y), (left_vectors, right_vectors.T), strict=True
+        ):
+            block = of_set.T @ whole @ of_set
+            shares = np.diag(vectors.T @ block @ vectors) / np.trace(block)
+            excess += np.maximum(shares - 2 * statistics.median_low(shares), 0) * null_mean / 2
+        excess = np.minimum(excess, r**2)
+        kept = 1 - excess.sum() / null_mean
+        df_replicates = d * (df or np.inf)
+        r, kappa, d = np.sqrt(r**2 - excess), kappa * kept, max(d * kept**2, 1)
         epsilon = d * n * (n - 1 - a) * (n - 1 - b) / (a * b * (n - 1) * (n + 1) ** 2)
         t = np.sqrt((a**2 * b**2 - 4) / (a**2 + b**2 - 5)) if a**2 + b**2 > 5 else 1
         df_denom = (n - (4 + 3 + 3) / 2) * t - a * b / 2 + 1
@@ -60,15 +76,16 @@ def by_definition(data, weights, groups=None, factors=None, scale=None, df=None)
         chi2 = stats.chi2.isf(stats.f.sf(rao, a * b, df_denom), a * b)
         if factors is None:
             return stats.chi2.sf(epsilon * chi2, epsilon * a * b)
-        return stats.f.sf(chi2 / (a * b), epsilon * a * b, d * df)
+        return stats.f.sf(chi2 / (a * b), epsilon * a * b, df_replicates)
 
     cross = x.T @ y
     of_x, _, of_y = np.linalg.svd(cross)
-    turned_x = np.linalg.eigh(cross @ cross.T - np.einsum("gij,gkj->ik", corrected, corrected))[1]
-    turned_y = np.linalg.eigh(cross.T @ cross - np.einsum("gji,gjk->ik", corrected, corrected))[1]
+    x_root = np.linalg.inv(linalg.sqrtm(squares[0] + np.eye(4) * 3 / n))
+    y_root = np.linalg.inv(linalg.sqrtm(squares[1] + np.eye(3) * 4 / n))
+    turned_x, _, turned_y = np.linalg.svd(x_root @ cross @ y_root)
     for k in range(3):
         fitted = pvalue(of_x[:, k:], of_y.T[:, k:])
-        turned = pvalue(turned_x[:, : 4 - k], turned_y[:, : 3 - k])
+        turned = pvalue(linalg.orth(x_root @ turned_x[:, k:]), linalg.orth(y_root @ turned_y[k:].T))
         yield max(fitted, turned) if fitted < 0.5 else fitted
 
 
@@ -114,6 +131,39 @@ def test_an_outlier_in_both_sets_is_no_second_pair():
     results = fit(data)
     assert results.sequential_tests("rao").pvalue[2] < 1e-6
     assert results.n_significant() < 2
+
+
+@pytest.mark.parametrize("cancorr", [(), (0.9,)])
+@pytest.mark.parametrize("rows", ["outlier", "five outliers", "heavy weight", "five sites"])
+def test_a_few_units_among_many_variables_are_no_pair(rows, cancorr):
+    rng = np.random.default_rng(0)
+    sites = np.arange(1000) % 5
+
+    def count():
+        values = cp.datasets.simulate(1000, cancorr, 60, 60, rng).to_numpy().copy()
+        options = {}
+        if "outlier" in rows:
+            values[: 5 if "five" in rows else 1] *= 20
+        elif rows == "heavy weight":
+            options["weights"] = np.append(200, np.ones(999))
+        else:
+            values += 0.65 * rng.normal(size=(5, 120))[sites]
+            options["groups"] = sites
+        return cp.CCA(values[:, 60:], values[:, :60], **options).fit().n_significant()
+
+    # A 5% test rejects 5 or more of 20 with a chance of 0.3%.
+    assert sum(count() > len(cancorr) for _ in range(20)) < 5
+
+
+def test_an_outlier_about_as_strong_as_the_true_pair_is_no_second_pair():
+    rng = np.random.default_rng(0)
+    counts = []
+    for _ in range(100):
+        values = cp.datasets.simulate(565, [0.6], 10, 7, rng).to_numpy().copy()
+        values[0] *= 25
+        counts.append(cp.CCA(values[:, 10:], values[:, :10]).fit().n_significant())
+    assert min(counts) == 1
+    assert np.mean(np.greater(counts, 1)) < 0.12  # 5%, and three standard errors.
 
 
 @pytest.mark.parametrize("size", [1, 2])
