@@ -252,10 +252,3 @@ class Dataset:
 
 def _take(values: _Values | None, rows: Indices) -> _Values | None:
     return None if values is None else values[rows]
-
-
-def balance(units: Indices, weights: Array) -> Array:
-    """Return what to multiply each row's weight by, so that no unit outweighs the median one."""
-    totals = np.bincount(units, weights)
-    median = np.median(totals[totals > 0])
-    return np.asarray(median / np.maximum(totals, median))[units]

@@ -92,14 +92,15 @@ class FittedSet:
             _semipartial(self.cross_loadings, self.other_corr),
         )
 
-    def netting(self) -> Array:
+    def netting(self, covariances: Array) -> Array:
         """Return the (s, s) matrix that takes the earlier pairs out of each of the set's variates.
 
         A variate is regressed on the set's earlier ones, with the other sets' as the instruments:
         u2 - u1 cov(v1, u2) / cov(v1, u1), and so on in turn (Wedderburn's rank reduction). Least
         squares would leave in u2 whatever u1 misses of the first pair's association.
+
+        `covariances` are those of v[k] with u[j].
         """
-        covariances = self.cross_loadings.T @ self.coef_std  # Of v[k] with u[j].
         netting = np.eye(len(covariances))
         if (np.abs(np.triu(covariances, 1)) < _ROUNDING).all():
             return netting
@@ -165,14 +166,21 @@ class Solution:
         """Return every set's variates for the rows: (rows, s, m)."""
         return np.stack([self.scores(fitted_set, matrix) for fitted_set in self.sets], axis=2)
 
-    def net(self, variates: Array) -> Array:
+    def net(self, variates: Array, as_in: Array | None = None) -> Array:
         """Return (rows, s, m) variates net of the earlier pairs, as new rows should judge them.
 
         A later sparse or multi-set pair can contain the first, and would replicate on its strength.
         The slopes are the fitted rows', so that a single new row can be scored. Those of classical,
-        ridge and PCA pairs are 0.
+        ridge and PCA pairs are 0. Other slopes are taken from `as_in`: some rows' centred variates,
+        times the square roots of their shares of the weight.
         """
-        by_set = [variates[:, :, k] @ each.netting() for k, each in enumerate(self.sets)]
+        links = _links(self.correlations, self.connections)
+        by_set = []
+        for k, each in enumerate(self.sets):
+            covariances = each.cross_loadings.T @ each.coef_std
+            if as_in is not None:
+                covariances = np.einsum("sj,isj->si", links[:, k], as_in) @ as_in[:, :, k]
+            by_set.append(variates[:, :, k] @ each.netting(covariances))
         return np.stack(by_set, axis=2)
 
     def residuals(self, fitted_set: FittedSet, matrix: Array, offset: int = 0) -> Array:

@@ -16,9 +16,9 @@ from scipy import special
 from canonpy.core import matching
 from canonpy.core.arrays import Array, Indices, column_norms, leverage_inflation, reciprocal
 from canonpy.core.cross_products import CrossProducts
-from canonpy.core.dataset import Dataset, balance
+from canonpy.core.dataset import Dataset
 from canonpy.core.method import Method
-from canonpy.core.resampling import accuracy
+from canonpy.core.resampling import accuracy, outlying
 from canonpy.core.resampling.accuracy import Accuracy
 from canonpy.core.resampling.crossval import FoldScores, over_folds
 from canonpy.core.resampling.folds import CountFolds, Fold, Folds
@@ -111,24 +111,37 @@ def _score_fold(data: Dataset, fold: Fold, method: Method, reference: Solution) 
     n_pairs = len(reference.cancorr)
     found = np.arange(n_pairs) < len(solution.cancorr)
     variates = np.zeros((len(test), n_pairs, len(reference.sets)))
-    variates[:, found] = solution.net(_centred(solution, train, test))[:, :n_pairs]
+    variates[:, found] = _net_variates(solution, train, test)[:, :n_pairs]
     agreement = np.diag(matching.similarity(reference, solution.over(reference, "coef")))
     variates *= matching.signs_of(agreement)[:, None]
     weights = np.outer(test.row_weights, found)  # 0 for a pair that this fold's fit lacks.
     return FoldScores(fold.test, variates, weights, accuracy.of_fold(solution, train, test))
 
 
-def _centred(solution: Solution, train: Dataset, test: Dataset) -> Array:
-    """Return the held-out rows' variates, centred at a training mean that no large group dominates.
+def _net_variates(solution: Solution, train: Dataset, test: Dataset) -> Array:
+    """Return the held-out rows' variates, each net of the earlier pairs.
 
-    Such a group draws both the training mean and the weights towards itself. The other groups would
-    then all lie on one side in every set, which would pass for a correlation.
+    An `outlying` unit draws the first pair towards itself, so that a later one keeps the true first
+    pair's association. The slopes are then estimated again without its pull.
+
+    An outlying group also draws the training means. The other groups would all lie on one side in
+    every set, which would pass for a correlation. So those are estimated again too.
     """
     variates = solution.variates(test.matrix)
-    if train.groups is None:
+    if train.groups is None and len(solution.cancorr) == 1:
         return variates
-    weights = train.row_weights * balance(train.units, train.row_counts)
-    return variates - solution.variates(np.average(train.matrix, 0, weights)[None])
+    roots = np.sqrt(train.row_weights)[:, None]
+    sets = [solution.residuals(each, train.matrix) * roots for each in solution.sets]
+    downweights = outlying.downweights(sets, train.groups, train.counts)
+    if downweights is None:
+        return solution.net(variates)
+    shares = train.row_weights * downweights
+    shares /= shares.sum()
+    trained = solution.variates(train.matrix)
+    mean = np.tensordot(shares, trained, axes=1)
+    if train.groups is not None:
+        variates -= mean
+    return solution.net(variates, as_in=(trained - mean) * np.sqrt(shares)[:, None, None])
 
 
 def strength_in(solution: Solution, variates: Array, weights: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from canonpy.core.arrays import Array
-from canonpy.core.resampling.permutation import canonical, familywise, stepwise
+from canonpy.core.resampling.permutation import familywise, stepwise
 from canonpy.core.resampling.permutation.tally import ENOUGH_EXCEEDANCES
 from canonpy.design.data.rearrangements import read_scheme
 from canonpy.errors import checked_keywords
@@ -53,7 +53,7 @@ class PermutationResults(Printable):
             record.data, data, n_resamples, blocks, groups, strata, permutations, rng
         )
         self._regrouped = record.regrouped(groups, strata)
-        self._scheme = canonical.suited(scheme, record.fit)
+        self._scheme = stepwise.suited(scheme, record.fit, data)
         self._test = stepwise.test(record.fit, data, self._scheme, self._job)
         self.n_resamples = max(self._test.counts)
 
@@ -62,8 +62,9 @@ class PermutationResults(Printable):
         """By pair, for the hypothesis that it and all later pairs are zero.
 
         They never decrease, so they control the familywise error, and none is below
-        1 / (`n_resamples` + 1). A later pair of a sparse fit must replicate too, so its p-value is
-        at least that of its held-out correlation.
+        1 / (`n_resamples` + 1). In a sparse fit, or with fewer groups than variables, a later
+        pair's is also at least that of its held-out correlation or, in a classical fit, that of the
+        robust test.
         """
         return self._record.by_pair(self._pvalues, "pvalue")
 
@@ -75,19 +76,27 @@ class PermutationResults(Printable):
 
     @cached_property
     def _pvalues(self) -> Array:
-        """The test's p-values. A later sparse pair's is at least that of its held-out correlation.
+        """The test's p-values. Some later pairs' are at least those that the summary goes by.
 
         When a sparse pair selects a few of many correlated variables, it selects them partly for
-        their noise. Removing that pair then leaves a spurious association in the data, which the
-        permuted data lack, so the permutation test alone would reject too often. This guard is our
-        own; its evidence is in validation/calibration/later_pairs.py.
+        their noise. A pair that is fitted in fewer groups than variables takes in what those groups
+        share. Removing either leaves a spurious association in the data, which the permuted data
+        lack, so the permutation test alone would reject too often. This guard is our own; its
+        evidence is in validation/calibration/later_pairs.py and outliers.py.
         """
         pvalues = self._test.pvalues.copy()
-        if self._record.fit.method.selects and len(pvalues) > 1:
-            held_out = self._regrouped.verdict.pvalues
-            if held_out is not None:
-                pvalues[1:] = np.fmax(pvalues[1:], held_out[1:])
+        if self._is_guarded:
+            least = self._regrouped.verdict.pvalues
+            if least is not None:
+                pvalues[1:] = np.fmax(pvalues[1:], least[1:])
         return np.maximum.accumulate(pvalues)
+
+    @property
+    def _is_guarded(self) -> bool:
+        fit = self._record.fit
+        scheme = self._scheme
+        has_few_groups = scheme.has_groups and scheme.n_units <= len(fit.solution.columns)
+        return (fit.method.selects or has_few_groups) and self._record.n_pairs > 1
 
     @cached_property
     def _variable_pvalues(self) -> Array:
@@ -161,8 +170,9 @@ class PermutationResults(Printable):
                 f"A step ends once {ENOUGH_EXCEEDANCES} rearrangements have reached its statistic "
                 "or an earlier step's (Besag and Clifford 1991)."
             )
-        if record.fit.method.selects and record.n_pairs > 1:
-            notes.append(f"A later {record.unit}'s P is at least that of its held-out correlation.")
+        if self._is_guarded:
+            other = "its held-out correlation" if record.fit.method.overfits else "the robust test"
+            notes.append(f"A later {record.unit}'s P is at least that of {other}.")
         if len(record.sets) > 2:
             notes.append(
                 "r is the mean of the connected sets' correlations. A small P says that at least "
@@ -187,8 +197,7 @@ class PermutationResults(Printable):
         if scheme.given is not None:
             how = "of your own"
         elif scheme.units is not None:
-            n_units = scheme.units.max() + 1
-            units = "rows" if n_units == scheme.n_rows else f"{n_units} groups"
+            units = f"{scheme.n_units} groups" if scheme.has_groups else "rows"
             how = f"sign changes of {units}"
         description = f"{scheme.count} {how}"
         if scheme.stops_early:

@@ -7,8 +7,8 @@ from scipy import linalg
 import canonpy as cp
 from canonpy.core.resampling.permutation import arrangements, familywise, links, null_mean
 from canonpy.core.resampling.permutation.moves import Scheme
+from canonpy.core.resampling.permutation.reduction import steps_of
 from canonpy.core.resampling.permutation.residuals import Nuisance
-from canonpy.core.resampling.permutation.stepwise import steps_of
 from tests.samples import FORMULA, X, Y, fit, residuals, study, wide
 
 
@@ -247,7 +247,9 @@ def test_moved_residuals_are_those_of_a_regression_that_no_large_group_leads():
     record = fit(data, FORMULA + " | z")._record
     scheme = Scheme(120, 1, 0, units=units)
     rows = next(steps_of(record.fit, record.data.observations(""), scheme))
-    expected = residuals(data, Y, ["z"], 1 / np.bincount(units)[units])
+    assert rows.downweights[units > 0].min() == 1
+    assert rows.downweights[units == 0].sum() < 18  # Its 60 rows count as under three groups of 6.
+    expected = residuals(data, Y, ["z"], rows.downweights)
     assert_allclose(rows.movable(rows.sets[1]), expected)
 
 
@@ -310,7 +312,9 @@ def test_by_default_a_pair_stops_at_100_exceedances(method, seed):
 
 @pytest.mark.parametrize("options", [{"groups": "g"}, {"groups": "g", "blocks": "h"}, {}])
 @pytest.mark.parametrize("method", ["fit", "fit_regularized"])
-def test_sums_by_unit_give_the_statistics_of_the_rows(method, options, monkeypatch):
+@pytest.mark.parametrize("most_entries", [5000, 200, 0])  # Pairs of rows, means, and no metric.
+def test_sums_by_unit_give_the_statistics_of_the_rows(method, options, most_entries, monkeypatch):
+    monkeypatch.setattr(null_mean, "_MOST_ENTRIES", most_entries)
     model = cp.CCA.from_formula(FORMULA + " | z", study(), weights="w")
     results = model.fit() if method == "fit" else model.fit_regularized()
     with monkeypatch.context() as patch:
@@ -321,6 +325,26 @@ def test_sums_by_unit_give_the_statistics_of_the_rows(method, options, monkeypat
     by_row = results.permutation_test(9, rng=0, **options)
     assert_allclose(nulls(by_unit), nulls(by_row), atol=1e-10)
     assert_allclose(by_unit.statistic, by_row.statistic, atol=1e-10)
+
+
+@pytest.mark.parametrize("entries", ["pairs of rows", "means"])
+def test_the_null_mean_is_the_inner_product_of_the_projected_kernels(entries, monkeypatch):
+    data, units = study(36), np.arange(36) % 6
+    record = fit(data, FORMULA + " | z", weights="w")._record
+    rows = next(steps_of(record.fit, record.data.observations(""), Scheme(36, 1, 0, units=units)))
+    cells = np.eye(36)
+    if entries == "means":
+        monkeypatch.setattr(null_mean, "_MOST_ENTRIES", 50)
+        means = [np.sqrt(data.w.to_numpy()) * (units == g) for g in range(6)]
+        within = [np.outer(each, each) for each in [*cells, *means]]
+    else:
+        within = [np.outer(cells[i], cells[j]) for i, j in np.argwhere(units[:, None] == units)]
+    r = rows.nuisance.removed(np.eye(36))
+    basis = linalg.orth(np.column_stack([(r @ each @ r).ravel() for each in within]))
+    one, other = ((each @ each.T).ravel() @ basis for each in rows.sets)
+    mean = null_mean.NullMean.of(rows, [4, 3])
+    x_entries, y_entries = (mean.products(each).sum(axis=1) for each in rows.sets)
+    assert mean.weights(x_entries[None])[0] @ y_entries == pytest.approx(one @ other, rel=1e-6)
 
 
 def test_woodburys_inverse_is_that_of_the_squared_projector():

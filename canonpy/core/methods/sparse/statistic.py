@@ -17,7 +17,7 @@ from canonpy.core.arrays import Array, batches, column_norms, leverage_inflation
 from canonpy.core.resampling.permutation import kernels
 from canonpy.core.resampling.permutation.arrangements import narrowest_first
 from canonpy.core.resampling.permutation.moves import Moves
-from canonpy.core.resampling.permutation.residuals import Residuals
+from canonpy.core.resampling.permutation.residuals import Residuals, with_combinations
 
 _THRESHOLDS = (0.3, 0.55)
 """As shares of sqrt(2 log pq), the largest t expected under the null hypothesis."""
@@ -57,7 +57,8 @@ class SparseStatistic:
         self._links = [
             (j, k) for j, k in itertools.combinations(self._order, 2) if connections[j, k]
         ]
-        self._inflation = leverage_inflation(rows.nuisance.leverage)[:, None].astype(np.float32)
+        leverage = rows.nuisance.leverage_with(rows.group_means)
+        self._inflation = leverage_inflation(leverage)[:, None].astype(np.float32)
         self._widest = self._with_squares(self._sets[self._order[-1]])
 
     @property
@@ -87,10 +88,14 @@ class SparseStatistic:
     def _with_squares(self, values: Array) -> tuple[Array, Array]:
         """Return values and their squares in single precision, which halves the time.
 
-        Two sets' squares together carry 1 / (1 - leverage), as in an HC2 sandwich error.
+        Two sets' squares together carry 1 / (1 - leverage), as in an HC2 sandwich error. Any
+        groups' means are among the squares, so that what a group shares counts little too.
         """
-        values = values.astype(np.float32)
-        return values, np.square(values) * np.sqrt(self._inflation)
+        single = values.astype(np.float32)
+        with_means = with_combinations(single, self._rows.group_means).astype(
+            np.float32, copy=False
+        )
+        return single, np.square(with_means) * np.sqrt(self._inflation)
 
 
 def _patterns(x: Array, x_squares: Array, y: Array, y_squares: Array) -> list[float]:

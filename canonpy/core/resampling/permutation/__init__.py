@@ -1,6 +1,6 @@
 """The stepwise permutation test. `stepwise.test` is the place to start reading.
 
-- `residuals`: the rows to rearrange, with the covariates and the earlier pairs regressed out.
+- `residuals` and `reduction`: the rows to rearrange, without the covariates and the earlier pairs.
 - `moves`: the rearrangements, which are shuffles or changes of sign.
 - `arrangements`, `links` and `null_mean`: the sets' association in each one, as a z score.
 - `kernels` and `canonical`: the statistics that are made of those.

@@ -83,7 +83,7 @@ class ByUnits:
         """Reduce the rows."""
         assert rows.units is not None
         basis = rows.nuisance.basis()
-        weighted = [fixed.null_mean.as_matrix(each) @ basis for each in fixed.weights]
+        weighted = [fixed.null_mean.applied(each, basis) for each in fixed.weights]
         left = np.hstack([fixed.columns, basis, *weighted])
         sums = np.zeros((rows.units.max() + 1, left.shape[1], moving.columns.shape[1]))
         for alike, members in clusters_by_size(rows.units):

@@ -6,7 +6,7 @@ largest root is a second candidate.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -15,7 +15,7 @@ from canonpy.core.arrays import Array, reciprocal, transposed
 from canonpy.core.method import Fit
 from canonpy.core.resampling.permutation import kernels
 from canonpy.core.resampling.permutation.arrangements import Arrangements, of_sets
-from canonpy.core.resampling.permutation.moves import Moves, Scheme
+from canonpy.core.resampling.permutation.moves import Moves
 from canonpy.core.resampling.permutation.residuals import Residuals
 
 MANY_ROOTS = 10
@@ -30,15 +30,9 @@ class HasRoots(Protocol):
         """Return the narrower set's number of those columns, or 0 if the fit has none."""
 
 
-def suited(scheme: Scheme, fit: Fit) -> Scheme:
-    """Change signs in place of shuffling, if the largest root is to be a candidate.
-
-    A row that is far out in both sets makes a large root of its own, and a shuffle would undo it.
-    """
-    has_many_roots = isinstance(fit.method, HasRoots) and fit.method.n_roots(fit) >= MANY_ROOTS
-    if has_many_roots and scheme.keeps_blocks:
-        return replace(scheme, units=np.arange(scheme.n_rows))
-    return scheme
+def has_many_roots(fit: Fit) -> bool:
+    """Say whether the largest root is to be a candidate."""
+    return isinstance(fit.method, HasRoots) and fit.method.n_roots(fit) >= MANY_ROOTS
 
 
 @dataclass(frozen=True)
@@ -61,11 +55,14 @@ class CanonicalStatistic:
     def of(cls, bases: Sequence[Array], rows: Residuals, n_steps: int) -> "CanonicalStatistic":
         """Return the statistic, given an orthonormal basis of each set."""
         u, v = bases
-        left, cancorr, right = np.linalg.svd(u.T @ v)
+        weighted = u if rows.downweights is None else u * rows.downweights[:, None]
+        left, cancorr, right = np.linalg.svd(weighted.T @ v)
         variates = [u @ left, v @ right.T]
         steps = [(each, np.triu(np.ones((n_steps, each.shape[1])))) for each in variates]
         n_rooted = 0
-        if len(cancorr) >= MANY_ROOTS and rows.units is not None:
+        n_units = 0 if rows.units is None else rows.units.max() + 1
+        # With fewer groups than variables, the leading roots only count the groups.
+        if len(cancorr) >= MANY_ROOTS and n_units > u.shape[1] + v.shape[1]:
             # Roots take time, so they stop at the first correlation that noise alone could give.
             # Those of unrelated sets end at Wachter's (1980) edge.
             a = u.shape[1] / rows.nuisance.df

@@ -25,8 +25,8 @@ from canonpy.core.layout import Layout
 from canonpy.core.method import Fit, settings_of
 from canonpy.core.resampling.permutation.arrangements import narrowest_first
 from canonpy.core.resampling.permutation.moves import Moves, Scheme
+from canonpy.core.resampling.permutation.reduction import steps_of
 from canonpy.core.resampling.permutation.residuals import Residuals
-from canonpy.core.resampling.permutation.stepwise import steps_of
 from canonpy.core.resampling.permutation.tally import tail
 from canonpy.core.runner import Runner
 from canonpy.errors import CanonpyError

@@ -71,7 +71,7 @@ class Kernels:
     @property
     def cells(self) -> int:
         """The numbers that one arrangement of this set takes."""
-        return 3 * len(self.null_mean.i) * max(self.columns.shape[-1], 1)
+        return 3 * len(self.null_mean.inflation) * max(self.columns.shape[-1], 1)
 
     def moved(self, moves: Moves, rows: Residuals) -> "Kernels":
         """Rearrange the rows, and adjust them again."""

@@ -76,6 +76,16 @@ class Scheme:
         """Whether every rearrangement leaves the blocks' means, or the mean, at zero."""
         return self.units is None and self.given is None
 
+    @property
+    def n_units(self) -> int:
+        """The number of groups, or else of rows."""
+        return self.n_rows if self.units is None else int(self.units.max()) + 1
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether some rows change sign together."""
+        return self.n_units < self.n_rows
+
     def sizes(self, cells_each: int, start: int = 0, stop: int | None = None) -> list[slice]:
         """Cut the rearrangements, or a range of them, into batches."""
         if stop is None:
@@ -87,7 +97,7 @@ class Scheme:
         """Return the data's own arrangement."""
         if self.units is None:
             return [Moves(np.arange(self.n_rows)[None])] * n_moving
-        return [Moves(np.ones((1, self.units.max() + 1)), self.units)] * n_moving
+        return [Moves(np.ones((1, self.n_units)), self.units)] * n_moving
 
     def draw(self, sizes: Iterable[slice], n_moving: int) -> Iterator[list[Moves]]:
         """Yield a batch for each moving set. They are the same on every call, however cut."""
@@ -101,7 +111,7 @@ class Scheme:
             # Each moving set starts at another of the given orders, so the sets do not move as one.
             return Moves(self.given[np.arange(batch.start, batch.stop) - shift])
         if self.units is not None:
-            heads = rng.random((size, self.units.max() + 1)) < 0.5
+            heads = rng.random((size, self.n_units)) < 0.5
             return Moves(np.where(heads, 1.0, -1.0), self.units)
         if self.blocks is None:
             identity = np.tile(np.arange(self.n_rows), (size, 1))

@@ -4,6 +4,10 @@ A unit, that is a row or a group, may be large in both sets, which is no correla
 nuisance out then spreads that over every entry of both kernels: with R the residual projector, each
 is R B R on average, for some B that is zero between units. So the part of their inner product that
 lies in the span of such matrices is the null mean. It depends only on their entries within units.
+
+An *entry* here is f'Kf, for a kernel K and a combination f of one unit's rows. Each row is one such
+f. Small groups add the sum of every two rows, which allows for any B. Large ones would have too
+many of those, and add only their means, which allows for what all their rows share.
 """
 
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from canonpy.core.arrays import Array, Indices, invert_triangle, leverage_inflation
-from canonpy.core.resampling.permutation.residuals import Nuisance, Residuals
+from canonpy.core.resampling.permutation.residuals import Nuisance, Residuals, with_combinations
 
 _MOST_ENTRIES = 5000
 """The exact null mean factors a matrix with a row and a column for each entry: 200 MB at this."""
@@ -26,14 +30,18 @@ _MOST_LEVERAGE = 0.4
 
 @dataclass(frozen=True)
 class NullMean:
-    """The N entries (i, j), i <= j, that lie within units, and the metric among them.
+    """The N entries, and the metric among them. The first n are those of the rows.
 
-    The first n are the diagonal. Without a `metric` there are no others, and the rows' leverages
-    stand in for it.
+    Attributes
+    ----------
+    combinations : (N - n, n) or None
+    inflation : (N,)
+        What multiplies each entry in the rough null mean.
+    metric
+        Without one, the rough null mean stands in for the exact one.
     """
 
-    i: Indices
-    j: Indices
+    combinations: sparse.csr_array | None
     inflation: Array
     metric: "_DenseMetric | _LowRankMetric | None"
 
@@ -41,66 +49,69 @@ class NullMean:
     def of(cls, rows: Residuals, widths: list[int]) -> "NullMean":
         """Prepare for sets of these widths, exactly if that could matter and memory allows."""
         nuisance = rows.nuisance
-        diagonal = np.arange(len(rows.weights))
-        inflation = leverage_inflation(nuisance.leverage)
+        n_rows = len(nuisance.others)
         # About how far the approximation by leverages could shift the statistic.
         n_block_columns = 1 if rows.keeps_blocks else nuisance.blocks.shape[1]
         n_nuisance = nuisance.others.shape[1] + n_block_columns
         two_widest = sorted(widths)[-2:]
         shift = n_nuisance * np.sqrt(np.prod(two_widest)) / nuisance.df
-        if shift < _NEGLIGIBLE or len(diagonal) > _MOST_ENTRIES:
-            return cls(diagonal, diagonal, inflation, None)
-        if rows.units is not None:
-            sizes = np.bincount(rows.units)
-            n_entries = np.sum(sizes * (sizes + 1) // 2)
-            if len(diagonal) < n_entries <= _MOST_ENTRIES:
-                first, second = np.nonzero(np.triu(rows.units[:, None] == rows.units, 1))
-                i = np.append(diagonal, first)
-                j = np.append(diagonal, second)
-                return cls(i, j, inflation, _DenseMetric.of(nuisance, i, j))
-        if _LowRankMetric.suits(nuisance):
-            return cls(diagonal, diagonal, inflation, _LowRankMetric.of(nuisance))
-        return cls(diagonal, diagonal, inflation, _DenseMetric.of(nuisance, diagonal, diagonal))
+        means = rows.group_means
+        if shift < _NEGLIGIBLE or n_rows > _MOST_ENTRIES:
+            return cls(means, leverage_inflation(nuisance.leverage_with(means)), None)
+        inflation = leverage_inflation(nuisance.leverage)
+        if means is None or rows.units is None:
+            if _LowRankMetric.suits(nuisance):
+                return cls(None, inflation, _LowRankMetric.of(nuisance))
+            return cls(None, inflation, _DenseMetric.of(nuisance, None))
+        sizes = np.bincount(rows.units)
+        has_few_pairs = np.sum(sizes * (sizes + 1) // 2) <= _MOST_ENTRIES
+        combinations = _sums_of_two(rows.units) if has_few_pairs else means
+        inflation = np.pad(inflation, (0, combinations.shape[0]))
+        return cls(combinations, inflation, _DenseMetric.of(nuisance, combinations))
 
     def products(self, columns: Array) -> Array:
         """Return each of (..., n, r) columns' share of a kernel's entries: (..., N, r)."""
-        if len(self.i) == columns.shape[-2]:
-            return np.square(columns)
-        return columns[..., self.i, :] * columns[..., self.j, :]
+        return np.square(with_combinations(columns, self.combinations))
 
     def weights(self, entries: Array) -> Array:
         """Return what to multiply another kernel's entries by, given (..., g, N) of one's own.
 
-        The first g rows give the null mean. The last g give its row-by-row approximation,
-        which is never negative. Without a `metric` they are the same g.
+        The first g rows give the null mean. The last g give the rough one, which is never negative.
+        Without a `metric` they are the same g.
         """
-        rough = entries * np.pad(self.inflation, (0, len(self.i) - len(self.inflation)))
+        rough = entries * self.inflation
         if self.metric is None:
             return rough
-        exact = self.metric.solve(entries.reshape(-1, len(self.i)))
+        exact = self.metric.solve(entries.reshape(-1, len(self.inflation)))
         return np.concatenate([exact.reshape(entries.shape), rough], axis=-2)
 
-    def as_matrix(self, weights: Array) -> sparse.csr_array:
-        """Return the symmetric B for which v'Bv is one row of `weights` times v's `products`."""
-        n = len(self.inflation)
-        half = sparse.csr_array((weights / 2, (self.i, self.j)), shape=(n, n))
-        return sparse.csr_array(half + half.T)
+    def applied(self, weights: Array, values: Array) -> Array:
+        """Multiply (n, r) values by the B for which v'Bv is (N,) `weights` times v's `products`."""
+        weighted = weights[:, None] * with_combinations(values, self.combinations)
+        if self.combinations is None:
+            return np.asarray(weighted)
+        return np.asarray(weighted[: len(values)] + self.combinations.T @ weighted[len(values) :])
+
+
+def _sums_of_two(units: Indices) -> sparse.csr_array:
+    """Return the combinations that add up every two rows of a unit."""
+    first, second = np.nonzero(np.triu(units[:, None] == units, 1))
+    identity = sparse.csr_array(sparse.identity(len(units)))
+    return sparse.csr_array(identity[first] + identity[second])
 
 
 @dataclass(frozen=True)
 class _DenseMetric:
-    """The metric (R[i, i'] R[j, j'] + R[i, j'] R[j, i']) / 2, by its Cholesky factor."""
+    """The metric (f'Rg)^2 between the entries of combinations f and g, by its Cholesky factor."""
 
     lower: Array
 
     @classmethod
-    def of(cls, nuisance: Nuisance, i: Indices, j: Indices) -> "_DenseMetric":
+    def of(cls, nuisance: Nuisance, combinations: sparse.csr_array | None) -> "_DenseMetric":
         r = nuisance.removed(np.eye(len(nuisance.others)))
-        if len(i) == len(r):
-            metric = np.square(r, out=r)
-        else:
-            metric = (r[i][:, i] * r[j][:, j] + r[i][:, j] * r[j][:, i]) / 2
-        metric[np.diag_indices(len(i))] += _JITTER / 2
+        r = with_combinations(with_combinations(r, combinations).T, combinations)
+        metric = np.square(r, out=r)
+        metric[np.diag_indices(len(metric))] += _JITTER / 2
         return cls(linalg.cholesky(metric.T, lower=True, overwrite_a=True, check_finite=False))
 
     def solve(self, entries: Array) -> Array:

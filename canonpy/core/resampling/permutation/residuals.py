@@ -13,8 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from canonpy.core.arrays import Array, Indices, column_norms, reciprocal, transposed
-from canonpy.core.dataset import Dataset, balance
+from canonpy.core.dataset import Dataset
 from canonpy.core.rank import RANK_TOLERANCE, independent
+from canonpy.core.resampling import outlying
 from canonpy.core.resampling.permutation.moves import Scheme
 from canonpy.core.solution import Solution
 from canonpy.errors import CanonpyError
@@ -51,6 +52,13 @@ class Nuisance:
     def leverage(self) -> Array:
         """The share of each row that is regressed out."""
         return np.asarray((self.blocks**2).sum(axis=1) + (self.others**2).sum(axis=1))
+
+    def leverage_with(self, combinations: sparse.csr_array | None) -> Array:
+        """Return the rows' `leverage`, and then that of some combinations of length 1."""
+        if combinations is None:
+            return self.leverage
+        parts: list[Any] = [combinations @ self.blocks, combinations @ self.others]
+        return np.append(self.leverage, sum((each**2).sum(axis=1) for each in parts))
 
     def basis(self) -> Array:
         """Return all the columns as one dense matrix."""
@@ -109,7 +117,10 @@ class Residuals:
         Whether moves leave the blocks' means at zero, so that those need not be removed again.
     units : (n,) or None
         The groups that move as one.
-    weights : (n,)
+    group_means : (groups, n) or None
+        The combinations of the rows that give the mean of each unit that has several.
+    downweights : (n,) or None
+        If some units are `outlying`, what limits their rows' weights.
     reduced : Residuals or None
         At a later step, the same rows before the earlier variates were regressed out.
     """
@@ -119,7 +130,8 @@ class Residuals:
     nuisance: Nuisance
     keeps_blocks: bool
     units: Indices | None
-    weights: Array
+    group_means: sparse.csr_array | None
+    downweights: Array | None = None
     reduced: "Residuals | None" = None
 
     @classmethod
@@ -130,14 +142,15 @@ class Residuals:
         sets = [solution.residuals(fitted_set, data.matrix) * root for fitted_set in solution.sets]
         floors = [RANK_TOLERANCE * column_norms(each) for each in sets]
         nuisance = Nuisance.of(root[:, 0], scheme.blocks)
-        rows = cls(sets, floors, nuisance, scheme.keeps_blocks, scheme.units, data.row_weights)
+        means = _group_means(root[:, 0], scheme)
+        rows = cls(sets, floors, nuisance, scheme.keeps_blocks, scheme.units, means)
         rows = rows.without(covariates)
         if not rows.vary:
             raise CanonpyError(
                 "A set does not vary within the blocks, so nothing can be shuffled. Rows are "
                 "exchanged within blocks: give the same label to rows that are interchangeable."
             )
-        return rows
+        return replace(rows, downweights=outlying.downweights(rows.sets, scheme.units))
 
     @property
     def vary(self) -> bool:
@@ -163,17 +176,36 @@ class Residuals:
         return self.sets[index] * reciprocal(column_norms(self.sets[index]))
 
     def movable(self, values: Array) -> Array:
-        """Return (n, r) residuals of a regression in which no unit weighs more than the median.
+        """Return (n, r) residuals of a regression under the `downweights`.
 
-        Least squares follows a heavy unit, and so writes that unit's own deviation into the
+        Least squares follows an outlying unit, and so writes that unit's own deviation into the
         residuals of all the others, where changes of sign would scatter it. These residuals are
         nearer to independent between units. `adjust` turns them back into `values`.
         """
-        if self.units is None:
+        if self.units is None or self.downweights is None:
             return values
-        scale = np.sqrt(balance(self.units, self.weights))[:, None]
+        scale = np.sqrt(self.downweights)[:, None]
         return self.nuisance.scaled(scale).removed(values * scale) / scale
 
     def adjust(self, moved: Array) -> Array:
         """Regress the nuisance out of moved (b, n, r) values, in place; return what was taken."""
         return self.nuisance.remove(moved, blocks_too=not self.keeps_blocks)
+
+
+def with_combinations(values: Array, combinations: sparse.csr_array | None) -> Array:
+    """Put some (k, n) combinations of the rows of (..., n, r) values under those rows."""
+    if combinations is None:
+        return values
+    rows = np.moveaxis(values, -2, 0)
+    combined = (combinations @ rows.reshape(len(rows), -1)).reshape(-1, *rows.shape[1:])
+    return np.concatenate([values, np.moveaxis(combined, 0, -2)], axis=-2)
+
+
+def _group_means(root: Array, scheme: Scheme) -> sparse.csr_array | None:
+    """Return the combinations of length 1 that give the means of the units of several rows."""
+    units = scheme.units
+    if units is None or not scheme.has_groups:
+        return None
+    entries = root / np.sqrt(np.bincount(units, root**2))[units]
+    means = sparse.csr_array((entries, (units, np.arange(len(units)))))
+    return sparse.csr_array(means[np.flatnonzero(np.bincount(units) > 1)])

@@ -2,29 +2,26 @@
 
 Step k tests whether any association remains without the first k - 1 pairs, by comparing a statistic
 with its values in rearranged rows. A pair's p-value is the largest of the steps up to its own.
-Removing a penalized pair by instruments (`_reduced`) is our own extension, and its evidence is in
-validation/calibration/later_pairs.py.
 """
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from canonpy.core.arrays import Array, column_norms, reciprocal
+from canonpy.core.arrays import Array
 from canonpy.core.dataset import Dataset
 from canonpy.core.method import Fit
-from canonpy.core.rank import RANK_TOLERANCE
-from canonpy.core.resampling.permutation import kernels
-from canonpy.core.resampling.permutation.arrangements import narrowest_first
+from canonpy.core.resampling import outlying
+from canonpy.core.resampling.permutation import canonical, kernels
 from canonpy.core.resampling.permutation.moves import Moves, Scheme
+from canonpy.core.resampling.permutation.reduction import steps_of
 from canonpy.core.resampling.permutation.residuals import Residuals
 from canonpy.core.resampling.permutation.tally import Permutation, Step, Tally
 from canonpy.core.runner import Runner
-from canonpy.core.solution import Solution
 
 
 class Statistic(Protocol):
@@ -57,50 +54,20 @@ class HasStatistic(Protocol):
         """Return the statistic. It may use the grid of `fit.search`, but not the point chosen."""
 
 
-def steps_of(fit: Fit, data: Dataset, scheme: Scheme) -> Iterator[Residuals]:
-    """Yield the rows for each pair in turn, with the earlier pairs taken out.
+def suited(scheme: Scheme, fit: Fit, data: Dataset) -> Scheme:
+    """Change signs in place of shuffling, where a row that is far out in every set would matter.
 
-    Reduction leaves a set orthogonal to the other's earlier variates, which moved rows would not
-    be. Among many variables that difference passes for association, so the earlier variates of the
-    set that stays are also regressed out, from the data and from every rearrangement.
+    A shuffle takes such a row apart. It makes a large root of its own, which would then look
+    significant. And if it dominates the rows' products, the statistic's scale in the data is unlike
+    that in any shuffle, which leaves the test no power.
     """
-    rows = reduced = Residuals.of(fit.solution, data, scheme)
-    fixed = narrowest_first(rows.sets)[-1]
-    earlier = np.empty((len(data), 0))
-    for pair in range(len(fit.criterion)):
-        if not rows.vary:
-            return
-        yield rows
-        variates = _variates(reduced, fit.solution, pair)
-        reduced = _reduced(reduced, variates, fit.solution.connections)
-        earlier = np.column_stack([earlier, variates[:, fixed]])
-        rows = replace(reduced.without(earlier), reduced=reduced)
-
-
-def _variates(rows: Residuals, solution: Solution, pair: int) -> Array:
-    """Return one pair's variates in the reduced rows, at length 1 or 0: (n, m)."""
-    both = zip(rows.sets, solution.sets, strict=True)
-    variates = np.column_stack([each @ fitted_set.coef[:, pair] for each, fitted_set in both])
-    lengths = column_norms(variates)
-    return np.asarray(variates * reciprocal(lengths * (lengths > RANK_TOLERANCE)))
-
-
-def _reduced(rows: Residuals, variates: Array, connections: Array) -> Residuals:
-    """Take one pair's association out of the rows, even if its variates only come near the truth.
-
-    Regressing out a penalized pair leaves part of its association, which would pass for the next
-    pair. So each set is regressed on its variate with the others' as the instrument, which lowers
-    the cross-covariance's rank by one whatever the weights (Wedderburn's reduction). For a
-    classical pair the two regressions are the same.
-    """
-    instruments = variates @ (connections * np.sign(variates.T @ variates))
-    sets = list(rows.sets)
-    for k, (own, other) in enumerate(zip(variates.T, instruments.T, strict=True)):
-        covariance = own @ other
-        if covariance > RANK_TOLERANCE:
-            sets[k] = sets[k] - np.outer(own, other @ sets[k] / covariance)
-            sets[k] *= column_norms(sets[k]) > rows.floors[k]
-    return replace(rows, sets=sets)
+    if not scheme.keeps_blocks:
+        return scheme
+    if canonical.has_many_roots(fit) or outlying.dominates(
+        Residuals.of(fit.solution, data, scheme).sets
+    ):
+        return replace(scheme, units=np.arange(scheme.n_rows))
+    return scheme
 
 
 def test(fit: Fit, data: Dataset, scheme: Scheme, run: Runner) -> Permutation:
