@@ -29,6 +29,8 @@ from canonpy.errors import CanonpyError
 _SHARED_TRAINING = 2
 """The jackknife's variance is multiplied by this. It takes the scores as independent, but two rows
 in different folds each help to score the other."""
+_FEWEST_FOR_SLOPES = 8
+"""A fold of fewer held-out observations keeps the slopes of its training rows."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class HeldOut:
     pvalues, set_pvalues : (s,) and (s, m), or None
         One-sided, for each pair and for each set's own part in it. `tested` adds them.
     by_fold : list of FoldScores, or None
-        Until `tested`, the folds' own scores, if the observations of one row are in several.
+        Until `tested`, the folds' own scores.
+    splits_rows : bool
+        Whether the observations of one row are in several folds.
     accuracy : Accuracy or None
         That of the outcome's predictions, if it is a factor or was named.
     """
@@ -59,6 +63,7 @@ class HeldOut:
     pvalues: Array | None = None
     set_pvalues: Array | None = None
     by_fold: list[FoldScores] | None = None
+    splits_rows: bool = False
     accuracy: Accuracy | None = None
 
 
@@ -70,8 +75,6 @@ def cross_validate(
     A fold's pair is flipped, all variates at once, to agree with the `reference` fit. That leaves
     each held-out product as it is. Pairs are not reordered, which would use held-out rows.
     """
-    n_pairs = len(reference.cancorr)
-    n_sets = len(reference.sets)
 
     def scorer(some: Sequence[Fold]) -> Iterator[FoldScores]:
         for fold in some:
@@ -80,26 +83,30 @@ def cross_validate(
     correlations, by_fold = over_folds(scorer, folds, run, keep_scores=True)
     correlations = _repeats_at_zero(correlations)
 
-    # Average each row's scores over the folds that held it out.
-    scores = np.zeros((len(data), n_pairs, n_sets))
-    times_scored = np.zeros((len(data), n_pairs))
+    scores = _mean_scores(by_fold, data)
+    correlations[np.isnan(scores).all(axis=(0, 2))] = np.nan
+    return HeldOut(
+        cancorr=reference.strength(correlations),
+        correlations=correlations,
+        scores=scores,
+        by_fold=by_fold,
+        splits_rows=isinstance(folds, CountFolds),
+        accuracy=accuracy.pooled([each.accuracy for each in by_fold if each.accuracy], data),
+    )
+
+
+def _mean_scores(by_fold: list[FoldScores], data: Dataset) -> Array:
+    """Average each row's scores over the folds that held it out: (n, s, m)."""
+    scores = np.zeros((len(data), *by_fold[0].variates.shape[1:]))
+    times_scored = np.zeros(scores.shape[:2])
     for fold in by_fold:
         counted = fold.weights if data.frequency else fold.weights > 0
         scores[fold.rows] += fold.variates * counted[:, :, None]
         times_scored[fold.rows] += counted
     # Every fold has the first pair. One that fewer than half have is not reported.
     rare = 2 * times_scored.sum(axis=0) < times_scored[:, 0].sum()
-    correlations[rare] = np.nan
     times_scored[:, rare] = 0
-    scores /= np.where(times_scored > 0, times_scored, np.nan)[:, :, None]
-
-    return HeldOut(
-        cancorr=reference.strength(correlations),
-        correlations=correlations,
-        scores=scores,
-        by_fold=by_fold if isinstance(folds, CountFolds) else None,
-        accuracy=accuracy.pooled([each.accuracy for each in by_fold if each.accuracy], data),
-    )
+    return np.asarray(scores / np.where(times_scored > 0, times_scored, np.nan)[:, :, None])
 
 
 def _score_fold(data: Dataset, fold: Fold, method: Method, reference: Solution) -> FoldScores:
@@ -111,37 +118,35 @@ def _score_fold(data: Dataset, fold: Fold, method: Method, reference: Solution) 
     n_pairs = len(reference.cancorr)
     found = np.arange(n_pairs) < len(solution.cancorr)
     variates = np.zeros((len(test), n_pairs, len(reference.sets)))
-    variates[:, found] = _net_variates(solution, train, test)[:, :n_pairs]
+    variates[:, found] = solution.net(_centred(solution, train, test))[:, :n_pairs]
     agreement = np.diag(matching.similarity(reference, solution.over(reference, "coef")))
     variates *= matching.signs_of(agreement)[:, None]
     weights = np.outer(test.row_weights, found)  # 0 for a pair that this fold's fit lacks.
     return FoldScores(fold.test, variates, weights, accuracy.of_fold(solution, train, test))
 
 
-def _net_variates(solution: Solution, train: Dataset, test: Dataset) -> Array:
-    """Return the held-out rows' variates, each net of the earlier pairs.
+def _centred(solution: Solution, train: Dataset, test: Dataset) -> Array:
+    """Return the held-out rows' variates, centred at a training mean that no group dominates.
 
-    An `outlying` unit draws the first pair towards itself, so that a later one keeps the true first
-    pair's association. The slopes are then estimated again without its pull.
-
-    An outlying group also draws the training means. The other groups would all lie on one side in
-    every set, which would pass for a correlation. So those are estimated again too.
+    An `outlying` group draws both the training mean and the coefficients towards itself. The other
+    groups would then all lie on one side in every set, which would pass for a correlation.
     """
     variates = solution.variates(test.matrix)
-    if train.groups is None and len(solution.cancorr) == 1:
-        return variates
-    roots = np.sqrt(train.row_weights)[:, None]
-    sets = [solution.residuals(each, train.matrix) * roots for each in solution.sets]
-    downweights = outlying.downweights(sets, train.groups, train.counts)
+    downweights = None if train.groups is None else _downweights(solution, train)
     if downweights is None:
-        return solution.net(variates)
-    shares = train.row_weights * downweights
-    shares /= shares.sum()
-    trained = solution.variates(train.matrix)
-    mean = np.tensordot(shares, trained, axes=1)
-    if train.groups is not None:
-        variates -= mean
-    return solution.net(variates, as_in=(trained - mean) * np.sqrt(shares)[:, None, None])
+        return variates
+    mean = np.average(train.matrix, 0, train.row_weights * downweights)
+    return variates - solution.variates(mean[None])
+
+
+def _downweights(solution: Solution, data: Dataset) -> Array | None:
+    """Return `outlying.downweights`. A row's observations are separate units, but for groups."""
+    weights = data.row_weights
+    if data.groups is None and data.frequency:
+        weights = np.sign(weights)
+    roots = np.sqrt(weights)[:, None]
+    sets = [solution.residuals(each, data.matrix) * roots for each in solution.sets]
+    return outlying.downweights(sets, data.groups)
 
 
 def strength_in(solution: Solution, variates: Array, weights: Array) -> Array:
@@ -157,12 +162,15 @@ def _repeats_at_zero(correlations: Array) -> Array:
 
 def tested(held_out: HeldOut, reference: Solution, data: Dataset) -> HeldOut:
     """Add each pair's p-value, and each set's, since two sets that agree can carry a third."""
-    scores = held_out.scores
-    assert scores is not None
+    assert held_out.by_fold is not None
+    by_fold = held_out.by_fold
+    if data.groups is not None or _downweights(reference, data) is not None:
+        by_fold = [_net_within(fold, reference, data) for fold in by_fold]
+    scores = _mean_scores(by_fold, data)
     weights = data.row_weights
     units = data.units
-    if held_out.by_fold is not None:
-        scores, weights = _fold_by_fold_scores(held_out.by_fold, scores)
+    if held_out.splits_rows:
+        scores, weights = _fold_by_fold_scores(by_fold, scores)
         units = np.arange(len(weights))
     units_are_counted = data.frequency and data.groups is None
     copies = weights if units_are_counted else np.ones(units.max() + 1)
@@ -180,6 +188,24 @@ def tested(held_out: HeldOut, reference: Solution, data: Dataset) -> HeldOut:
         set_pvalues=np.column_stack(by_set),
         by_fold=None,
     )
+
+
+def _net_within(fold: FoldScores, reference: Solution, data: Dataset) -> FoldScores:
+    """Make a fold's later pairs net of the earlier ones again, by its held-out rows' own slopes.
+
+    The training rows' slopes follow whatever the fit did. If an outlier or a few groups drew the
+    first pair towards themselves, a later pair would keep part of the true first pair's
+    association. The fold's own slopes are noisier, and would cost power in any other rows.
+    """
+    weights = fold.weights[:, 0]
+    n_observations = weights.sum() if data.frequency else np.count_nonzero(weights)
+    if n_observations < _FEWEST_FOR_SLOPES:
+        return fold
+    shares = weights / weights.sum()
+    centred = fold.variates - np.tensordot(shares, fold.variates, axes=1)
+    variates = reference.net(centred, as_in=centred * np.sqrt(shares)[:, None, None])
+    variates[:, 0] = fold.variates[:, 0]
+    return replace(fold, variates=variates)
 
 
 def _fold_by_fold_scores(by_fold: list[FoldScores], mean_scores: Array) -> tuple[Array, Array]:

@@ -12,7 +12,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from canonpy.core import quantiles
 from canonpy.core.arrays import Array, Indices, column_norms, reciprocal
 
 _TYPICAL_ROW = 0.9
@@ -26,19 +25,14 @@ _DOMINANT_SHARE = 1 / 3
 """Either of two gross outliers has more. Each of three rows that share two rare levels has less."""
 
 
-def downweights(
-    sets: Sequence[Array], groups: Indices | None = None, counts: Array | None = None
-) -> Array | None:
+def downweights(sets: Sequence[Array], groups: Indices | None = None) -> Array | None:
     """Return what to multiply each row's weight by, or None if no unit is outlying.
 
-    `sets` are residual (rows, columns), times the square roots of their weights. `counts` are any
-    frequency weights. The further a unit is beyond the limit, the less it adds.
+    `sets` are residual (rows, columns), times the square roots of their weights. The further a unit
+    is beyond the limit, the less it adds.
     """
     sizes = _sizes(sets, groups)
-    copies = counts if groups is None else None
-    if copies is not None:
-        sizes *= reciprocal(copies)
-    limit = _limit(sizes, copies, _TYPICAL_ROW if groups is None else _TYPICAL_GROUP)
+    limit = _limit(sizes, _TYPICAL_ROW if groups is None else _TYPICAL_GROUP)
     if sizes.max() <= limit:
         return None
     by_unit: Array = (limit / np.maximum(sizes, limit)) ** 2
@@ -49,7 +43,7 @@ def dominates(sets: Sequence[Array]) -> bool:
     """Say whether one outlying row gives much of the variance of the sets' cross-products."""
     sizes = _sizes(sets, None)
     largest = sizes.max()
-    is_outlying = largest > _limit(sizes, None, _TYPICAL_ROW)
+    is_outlying = largest > _limit(sizes, _TYPICAL_ROW)
     return bool(is_outlying and largest**2 > _DOMINANT_SHARE * (sizes @ sizes))
 
 
@@ -64,13 +58,9 @@ def _sizes(sets: Sequence[Array], groups: Indices | None) -> Array:
     return np.asarray(np.prod(np.power(squares, 1 / len(sets)), axis=0))
 
 
-def _limit(sizes: Array, copies: Array | None, quantile: float) -> float:
+def _limit(sizes: Array, quantile: float) -> float:
     """Return half of what n units' cross-products add up to by chance: sqrt(n) typical sizes."""
-    present = sizes > 0
-    if not present.any():
+    present = sizes[sizes > 0]
+    if not len(present):
         return np.inf
-    if copies is not None:
-        copies = copies[present]
-    n_units = present.sum() if copies is None else copies.sum()
-    (typical,) = quantiles.interpolated(sizes[present], copies, np.array([quantile]))
-    return float(typical * max(np.sqrt(n_units) / 2, _LEAST_LIMIT))
+    return float(np.quantile(present, quantile) * max(np.sqrt(len(present)) / 2, _LEAST_LIMIT))

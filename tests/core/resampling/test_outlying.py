@@ -41,16 +41,6 @@ def test_only_the_outlier_is_downweighted_whatever_the_units_and_order(seed):
     assert_allclose(outlying.downweights(moved), found[order])
 
 
-@QUICK
-@given(SEEDS)
-def test_counts_are_repeated_rows(seed):
-    sets, rng = with_an_outlier(seed)
-    counts = np.append(1, rng.integers(1, 5, size=59))
-    counted = [each * np.sqrt(counts)[:, None] for each in sets]
-    repeated = outlying.downweights([each.repeat(counts, axis=0) for each in sets])
-    assert_allclose(outlying.downweights(counted, counts=counts * 1.0).repeat(counts), repeated)
-
-
 @pytest.mark.parametrize(
     "design",
     [
@@ -94,11 +84,15 @@ def test_the_summary_says_how_the_test_allowed_for_an_outlier_or_few_groups():
         assert ("at least that of the robust test" in str(summary)) == is_guarded
 
 
-def test_a_held_out_second_pair_is_net_of_the_first_as_the_other_rows_show_it():
+@pytest.mark.parametrize(
+    "design", [Design("ridge", 150, (30, 10), 0, 6), Design("pmd", 300, (30, 40), 0, 7)], ids=str
+)
+def test_the_true_pair_does_not_replicate_again_as_a_second(design):
     rng = np.random.default_rng(0)
-    design = Design("SUMCOR", 300, (20, 15, 10), 0, 8)
-    second = [FITS["SUMCOR"](*design.draw((0.9,), rng)).held_out[2] for _ in range(20)]
-    assert abs(np.mean(second)) < 0.05
+    fits = (FITS[design.method](*design.draw((0.9,), rng)) for _ in range(40))
+    pvalues = np.array([each._record.verdict.pvalues[:2] for each in fits])
+    assert np.sum(pvalues[:, 0] <= 0.05) > 20
+    assert np.sum(pvalues[:, 1] <= 0.05) < 7  # A 5% test rejects more with a chance of 0.3%.
 
 
 def test_a_pair_is_still_removed_if_the_refit_selects_nothing():
