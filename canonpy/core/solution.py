@@ -171,8 +171,8 @@ class Solution:
 
         A later sparse or multi-set pair can contain the first, and would replicate on its strength.
         The slopes are the fitted rows', so that a single new row can be scored. Those of classical,
-        ridge and PCA pairs are 0. To use other rows' slopes, pass their centred variates as `as_in`,
-        times the square roots of their shares of the weight.
+        ridge and PCA pairs are 0. To use other rows' slopes, pass their centred variates as
+        `as_in`, times the square roots of their shares of the weight.
         """
         links = _links(self.correlations, self.connections)
         by_set = []

@@ -96,12 +96,42 @@ def many_errors():
         calls = {
             "`save()`": lambda: model.fit().save(Path(folder, "fit.json")),
             "`save()` of a robust fit": lambda: model.fit("robust").save(Path(folder, "fit.json")),
-            "Errors of all loadings": lambda: model.fit().summary_frame(what="loadings"),
+            "Errors of three pairs' loadings": lambda: errors_of_loadings(model, 3),
             "`term_tests()`": lambda: model.fit().term_tests(),
             "`influence()`": lambda: model.fit().influence(),
         }
         for name, call in calls.items():
             report(name, size, once(call)[0], "`W.T @ W`", gram_seconds(x, y))
+    # Each pair's influence function is a 100 by 100 matrix times every row, in each set.
+    block, square = np.ascontiguousarray(x[:250].T), np.ones((100, 100))
+    floor = 200 * least(lambda: [(square @ block).shape for _ in range(len(x) // 250)])
+    seconds, _ = once(lambda: errors_of_loadings(model, None))
+    report("Errors of all loadings", size, seconds, "200 times `X @ A`", floor)
+
+
+def errors_of_loadings(model, n_pairs):
+    return model.fit().summary_frame(what="loadings", n_pairs=n_pairs)
+
+
+def many_units():
+    x, y = related(100_000, (20, 12), 2)
+    formula, table = as_table(x, y)
+    rng = np.random.default_rng(0)
+    table["site"] = rng.integers(2000, size=len(x))
+    replicates = rng.choice([0.5, 1.5], (len(x), 80))
+    model = cp.CCA.from_formula(formula, table)
+    absorbed = cp.CCA.from_formula(formula + " | C(site)", table, groups="site")
+    design = {"replicate_weights": replicates, "replicate_type": "fay", "fay": 0.5}
+    calls = [
+        ("`bootstrap()`", 2000, lambda: model.fit().bootstrap(rng=0)),
+        ("The same in 2,000 absorbed sites", 2000, lambda: absorbed.fit().bootstrap(rng=0)),
+        ("`permutation_test()`", 1999, lambda: model.fit().permutation_test(rng=0)),
+        ("Summary with 80 replicates", 80, lambda: model.fit("replicate", **design).summary()),
+        ("Summary with `strata=` alone", 1, lambda: model.fit("cluster", strata="site").summary()),
+    ]
+    for name, count, call in calls:
+        beside = f"{count:,} times " * (count > 1) + "`W.T @ W`"
+        report(name, "100,000 x (20 + 12)", once(call)[0], beside, count * gram_seconds(x, y))
 
 
 def tuning():
@@ -204,6 +234,6 @@ def writing():
 
 def beside_their_floors():
     heading("Default call", "Size", "CPU seconds", "Floor or peer", "Ratio")
-    measures = [permutations, clusters, many_errors, tuning, million_rows, items_and_classes]
-    for measure in [*measures, writing]:
+    measures = [permutations, clusters, many_errors, many_units, tuning, million_rows]
+    for measure in [*measures, items_and_classes, writing]:
         measure()
