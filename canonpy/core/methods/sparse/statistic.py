@@ -92,10 +92,8 @@ class SparseStatistic:
         groups' means are among the squares, so that what a group shares counts little too.
         """
         single = values.astype(np.float32)
-        with_means = with_combinations(single, self._rows.group_means).astype(
-            np.float32, copy=False
-        )
-        return single, np.square(with_means) * np.sqrt(self._inflation)
+        squares = np.square(with_combinations(single, self._rows.group_means), dtype=np.float32)
+        return single, squares * np.sqrt(self._inflation)
 
 
 def _patterns(x: Array, x_squares: Array, y: Array, y_squares: Array) -> list[float]:

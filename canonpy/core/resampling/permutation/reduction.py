@@ -99,10 +99,8 @@ class _Reduction:
     def apply(self, rows: Residuals) -> Residuals:
         """Return the residuals of the same rows, or of the same under other weights."""
         sets = []
-        for each, a, slopes, floor in zip(
-            rows.sets, self.coef, self.slopes, rows.floors, strict=True
-        ):
-            residuals = each - np.outer(each @ a, slopes)
-            residuals *= column_norms(residuals) > floor
+        for k, each in enumerate(rows.sets):
+            residuals = each - np.outer(each @ self.coef[k], self.slopes[k])
+            residuals *= column_norms(residuals) > rows.floors[k]
             sets.append(residuals)
         return replace(rows, sets=sets)
