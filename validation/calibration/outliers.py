@@ -133,6 +133,8 @@ DESIGNS = [
     Design("ridge", 400, (100, 80), 0.8, rows="t3", sites=10),
     Design("pmd", 400, (60, 40), 0.8, sites=10),
     Design("SUMCOR", 400, (40, 30, 20), 0.8, sites=10),
+    Design("classical", 120, (4, 4), 0.6, 30, rows="covariates"),
+    Design("classical", 300, (6, 4), 0.6, 30, rows="covariates", sites=30),
 ]
 
 if __name__ == "__main__":

@@ -174,13 +174,19 @@ class Products:
             return self._of_replicates(sums, floor, sample.df)
         # Leaving each unit out overstates the spread by the mean shrinkage, as the jackknife does.
         total_shrinkage, n_units = sums.shrinkages[:, None]
-        jackknife_mean = sums.squared_lengths * total_shrinkage * reciprocal(n_units)
-        # Only part of a cluster's z is shrunk, so z times the corrected z is the better mean.
-        mean = jackknife_mean if sample.design is None else sums.inner_products
-        # The variance stays that of the corrected z, so a dominant cluster costs df.
-        mean_ratio = np.minimum(mean * reciprocal(jackknife_mean), 1.0)
-        df_num = np.maximum(sums.overlap.df() * mean_ratio**2, 1.0)
-        return Spread(mean, floor, df_num, df_denom=np.full(len(mean), np.inf))
+        shrinkage = total_shrinkage * reciprocal(n_units)
+        df_num = sums.overlap.df()
+        if sample.units_are_rows:
+            # That comes from the other rows' variances, and so is never more than independent sets
+            # would have. An outlier's own product is not overstated.
+            of_independent = np.minimum(sums.squared_lengths, floor * reciprocal(shrinkage))
+            mean = sums.squared_lengths - (1 - shrinkage) * of_independent
+        else:
+            # Only part of a cluster's z is shrunk, so z times the corrected z is the better mean.
+            mean = sums.inner_products
+            # The variance stays that of the corrected z, so a dominant cluster costs df.
+            df_num *= np.minimum(mean * reciprocal(sums.squared_lengths * shrinkage), 1.0) ** 2
+        return Spread(mean, floor, np.maximum(df_num, 1.0), df_denom=np.full(len(mean), np.inf))
 
     @property
     def own_squares(self) -> tuple[Array, Array]:

@@ -45,17 +45,19 @@ def by_definition(data, weights, groups=None, factors=None, scale=None, df=None)
         left_vectors, r, right_vectors = np.linalg.svd(u.T @ v, full_matrices=False)
         own, fixed_up = ((of_x.T @ each @ of_y).reshape(len(each), -1) for each in (z, corrected))
         gram = fixed_up @ fixed_up.T
+        lengths = (share / free) @ (u**2).sum(1) * (share / free) @ (v**2).sum(1)
+        floor = lengths * free.mean() / np.sum(share**2)
         if factors is None:
             left_out = np.trace(gram) * shrinkage
-            m = left_out if groups is None else np.sum(own * fixed_up)
+            m = np.sum(own * fixed_up)
+            if groups is None:
+                m = max(left_out, np.trace(gram) - floor * (1 / shrinkage - 1))
             across = np.sum(gram**2) - np.sum(np.diag(gram) ** 2)
             d = max(min(m, left_out) ** 2 / (across * shrinkage**2), 1)
         else:
             m = np.trace(gram)
             e = m**2 / np.sum(gram**2)
             d = np.clip(((df + 1) * e - 2) / (df - e), 1, a * b)
-        lengths = (share / free) @ (u**2).sum(1) * (share / free) @ (v**2).sum(1)
-        floor = lengths * free.mean() / np.sum(share**2)
         kappa = max((n + 1) * m - 2 * r @ r, (n - 1) * floor) / (a * b)
         null_mean = kappa * a * b / (n - 1)
         excess = 0
@@ -153,6 +155,18 @@ def test_a_few_units_among_many_variables_are_no_pair(rows, cancorr):
 
     # A 5% test rejects 5 or more of 20 with a chance of 0.3%.
     assert sum(count() > len(cancorr) for _ in range(20)) < 5
+
+
+@pytest.mark.parametrize("strata", [None, np.arange(200) % 2])
+def test_an_outlier_beside_covariates_is_no_pair(strata):
+    rng = np.random.default_rng(0)
+    n_found = 0
+    for _ in range(100):
+        values = rng.normal(size=(200, 16))
+        values[0, :7] *= 30
+        y, x, z = np.split(values, [1, 7], axis=1)
+        n_found += cp.CCA(y, x, z, strata=strata).fit().n_significant()
+    assert n_found < 12  # 5%, and three standard errors.
 
 
 def test_an_outlier_about_as_strong_as_the_true_pair_is_no_second_pair():

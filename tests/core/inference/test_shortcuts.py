@@ -36,16 +36,16 @@ def test_small_batches_change_no_error_or_test(monkeypatch, p, q):
         assert_allclose(batched.select_dtypes("number"), expected.select_dtypes("number"), 1e-9)
 
 
-@pytest.mark.parametrize(("n_rows", "p"), [(150, 4), (2000, 30)])
-def test_clusters_of_one_row_may_be_taken_as_rows(monkeypatch, n_rows, p):
+@pytest.mark.parametrize("design", ["groups", "strata"])
+def test_clusters_of_one_row_are_taken_as_rows(monkeypatch, design):
     rng = np.random.default_rng(1)
-    options = {"weights": rng.lognormal(size=n_rows), "strata": np.arange(n_rows) % 7}
-    model = cp.CCA(*_sets(n_rows, p, p - 1), rng.normal(size=(n_rows, 2)), **options)
-    with monkeypatch.context() as patch:
-        patch.delattr(Sample, "cluster_sums")
-        as_rows = model.fit().sequential_tests().select_dtypes("number")
-    monkeypatch.setattr(Sample, "units_are_rows", False)
-    assert_allclose(as_rows, model.fit().sequential_tests().select_dtypes("number"), 1e-8)
+    tables = (*_sets(150, 4, 3), rng.normal(size=(150, 2)))
+    weights = rng.lognormal(size=150)
+    labels = np.arange(150) % (7 if design == "strata" else 150)
+    monkeypatch.delattr(Sample, "cluster_sums")
+    found = cp.CCA(*tables, weights=weights, **{design: labels}).fit().sequential_tests()
+    expected = cp.CCA(*tables, weights=weights).fit("robust").sequential_tests()
+    assert_allclose(found.select_dtypes("number"), expected.select_dtypes("number"), 1e-10)
 
 
 def test_the_first_step_alone_is_that_of_the_sequence():
