@@ -69,7 +69,7 @@ class BootstrapResults(Printable):
             warn(
                 f"{self.n_degenerate} of {self.n_resamples} resamples were degenerate and are left "
                 "out: they lost a rare level or value, or had too few distinct rows. Merge rare "
-                "levels or use fewer variables."
+                "levels, use fewer variables, or look for a code such as 99999 among the values."
             )
 
     @property
