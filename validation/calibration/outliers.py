@@ -24,8 +24,9 @@ FIRST = 0.9
 class Design:
     """Generated normal rows, of which the first `count` are multiplied by `times` in every set.
 
-    `rows` may name any of: "covariates" (two), "weights" (lognormal), "heavy" (one row has a sixth
-    of the weight), "t3" and "lognormal". With `sites`, a site's rows share 30% of the variance.
+    `rows` may name any of: "covariates" (two) or "five covariates", "weights" (lognormal), "heavy"
+    (one row has a sixth of the weight), "t3" and "lognormal". With `sites`, a site's rows share 30%
+    of the variance, unless they are "independent".
     """
 
     method: str
@@ -49,6 +50,7 @@ class Design:
         sets, options = truth.sample(rng, self.n), {}
         if self.sites:
             sites = options["groups"] = np.arange(self.n) % self.sites
+        if self.sites and "independent" not in self.rows:
             shared = truth.sample(rng, self.sites)
             sets = [own + 0.65 * each[sites] for own, each in zip(sets, shared, strict=True)]
         scale = np.ones((self.n, 1))
@@ -61,8 +63,9 @@ class Design:
         if "heavy" in self.rows:
             options["weights"] = np.append(self.n / 5, np.ones(self.n - 1))
         if "covariates" in self.rows:
-            z = options["covariates"] = rng.normal(size=(self.n, 2))
-            sets = [each + z @ rng.normal(size=(2, each.shape[1])) for each in sets]
+            width = 5 if "five" in self.rows else 2
+            z = options["covariates"] = rng.normal(size=(self.n, width))
+            sets = [each + z @ rng.normal(size=(width, each.shape[1])) for each in sets]
         return sets, options
 
 
@@ -135,6 +138,7 @@ DESIGNS = [
     Design("SUMCOR", 400, (40, 30, 20), 0.8, sites=10),
     Design("classical", 120, (4, 4), 0.6, 30, rows="covariates"),
     Design("classical", 300, (6, 4), 0.6, 30, rows="covariates", sites=30),
+    Design("classical", 500, (10, 7), 0.5, 30, rows="five covariates, independent", sites=30),
 ]
 
 if __name__ == "__main__":
