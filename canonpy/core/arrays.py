@@ -119,10 +119,21 @@ def rows_by_cluster(clusters: Indices, n_clusters: int = 0) -> list[Indices]:
 def sums_by(codes: Indices, values: Array) -> tuple[Indices, Array]:
     """Return the distinct codes in order, and the sum of each one's columns of `values`."""
     order = np.argsort(codes, kind="stable")
-    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    entries = np.ones(len(codes)), order, np.append(starts, len(codes))
-    members = sparse.csr_array(entries, shape=(len(starts), len(codes)))
-    return codes[order[starts]], (members @ values.T).T
+    distinct, sums = sums_of_runs(codes[order], order, np.ones(len(codes)), values.T)
+    return distinct, sums.T
+
+
+def sums_of_runs(
+    ascending: Indices, rows: Indices, weights: Array, values: Array
+) -> tuple[Indices, Array]:
+    """Return the distinct codes, and each one's weighted sum of some `rows` of (n, k) values.
+
+    The codes are in order, and each has its row and its weight. No row is copied.
+    """
+    starts = np.flatnonzero(np.diff(ascending, prepend=-1))
+    entries = weights, rows, np.append(starts, len(rows))
+    members = sparse.csr_array(entries, shape=(len(starts), len(values)))
+    return ascending[starts], members @ values
 
 
 def descending_ranks(values: Array) -> Indices:

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
-from canonpy.core.arrays import Array, Indices, reciprocal, row_blocks, transposed
+from canonpy.core.arrays import Array, Indices, reciprocal, row_blocks, sums_of_runs, transposed
 
 _EMPTIED = 1e-12
 """A level that keeps less than this share of its weight has none, but for rounding."""
@@ -138,7 +137,9 @@ class LevelSums:
         """
         absorbed = products.sums.copy()
         for sample, change in zip(absorbed, changes, strict=True):
-            levels, added = self._added(change[self.order])
+            by_level = change[self.order]
+            moved = np.flatnonzero(by_level != 0)
+            levels, added = sums_of_runs(self.levels[moved], moved, by_level[moved], self.sums)
             weights = self.weights[levels] + added[:, 0]
             weights *= np.abs(weights) > _EMPTIED * self.weights[levels]
             # Take out the cross-products of the levels' means, and put in the overall mean's.
@@ -146,15 +147,6 @@ class LevelSums:
             overall = np.outer(sample[0, 1:], sample[0, 1:]) * reciprocal(sample[0, :1])
             sample[1:, 1:] += overall - between
         return CrossProducts(absorbed)
-
-    def _added(self, change: Array) -> tuple[Indices, Array]:
-        """Return the levels that have a changed piece, and what was added to their sums."""
-        moved = np.flatnonzero(change != 0)
-        levels = self.levels[moved]
-        starts = np.flatnonzero(np.diff(levels, prepend=-1))
-        entries = change[moved], moved, np.append(starts, len(moved))
-        by_level = sparse.csr_array(entries, shape=(len(starts), len(change)))
-        return levels[starts], by_level @ self.sums
 
 
 def clusters_by_size(clusters: Indices) -> Iterator[tuple[Indices, Indices]]:

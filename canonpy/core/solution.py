@@ -174,12 +174,14 @@ class Solution:
         ridge and PCA pairs are 0. To use other rows' slopes, pass their centred variates as
         `as_in`, times the square roots of their shares of the weight.
         """
-        links = _links(self.correlations, self.connections)
         by_set = []
         for k, each in enumerate(self.sets):
-            covariances = each.cross_loadings.T @ each.coef_std
-            if as_in is not None:
-                covariances = np.einsum("sj,isj->si", links[:, k], as_in) @ as_in[:, :, k]
+            if as_in is None:
+                covariances = each.cross_loadings.T @ each.coef_std
+            else:
+                links = _links(self.correlations, self.connections)[:, k]
+                instruments = np.einsum("sj,isj->si", links, as_in)
+                covariances = instruments @ as_in[:, :, k]
             by_set.append(variates[:, :, k] @ each.netting(covariances))
         return np.stack(by_set, axis=2)
 

@@ -175,6 +175,7 @@ def _test(
     Wilks' statistic weighs one large correlation more than several small ones, since normal rows
     seldom give one. An outlier does, and so do a few clusters among many variables. Their excess
     is therefore taken from both sides, which leaves T less its mean, and its variance, as they are.
+    The rule for the excess is our own.
     """
     fit = products[0].sample.fit
     total = roots.squares.sum(axis=1)
@@ -232,7 +233,7 @@ def _weighted_directions(
 
     C is `cross`, the sum of the units' z. X and Y, the sums of their z z' and z'z, estimate the
     variances of its rows and columns. The pairs are those of X^(-1/2) C Y^(-1/2), in which a
-    direction that rests on one unit counts for little.
+    direction that rests on one unit counts for little. This weighting is our own.
     """
     whitenings = []
     for own, n_others in zip(own_squares, cross.shape[::-1], strict=True):

@@ -164,7 +164,8 @@ def tested(held_out: HeldOut, reference: Solution, data: Dataset) -> HeldOut:
     """Add each pair's p-value, and each set's, since two sets that agree can carry a third."""
     assert held_out.by_fold is not None
     by_fold = held_out.by_fold
-    if data.groups is not None or _downweights(reference, data) is not None:
+    has_later_pairs = len(reference.cancorr) > 1
+    if has_later_pairs and (data.groups is not None or _downweights(reference, data) is not None):
         by_fold = [_net_within(fold, reference, data) for fold in by_fold]
     scores = _mean_scores(by_fold, data)
     weights = data.row_weights

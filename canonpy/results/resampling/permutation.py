@@ -62,7 +62,7 @@ class PermutationResults(Printable):
         """By pair, for the hypothesis that it and all later pairs are zero.
 
         They never decrease, so they control the familywise error, and none is below
-        1 / (`n_resamples` + 1). In a sparse fit, or with fewer groups than variables, a later
+        1 / (`n_resamples` + 1). In a sparse fit, or with no more groups than variables, a later
         pair's is also at least that of its held-out correlation or, in a classical fit, that of the
         robust test.
         """

@@ -32,7 +32,7 @@ def in_batches(fit: ClassicalFit, data: Dataset, sampling: Sampling) -> Refitter
     """Return the way to refit bootstrap resamples."""
     shares = data.row_weights / data.row_weights.sum()
     values = Coordinates.of(fit, data.moments()).of_rows(data.matrix, np.ones(len(data)))
-    summed = _summer(values, shares, sampling)
+    products_of = _resample_products(values, shares, sampling)
     levels = None
     if data.effects is not None:
         level_shares = np.bincount(data.effects, shares).astype(float)
@@ -40,7 +40,7 @@ def in_batches(fit: ClassicalFit, data: Dataset, sampling: Sampling) -> Refitter
     structures = fit.structures()
 
     def refit(multipliers: Array) -> Refits:
-        products = summed(multipliers)
+        products = products_of(multipliers)
         if levels is not None:
             changes = (sampling.row_multipliers(each) - 1 for each in multipliers)
             products = levels.absorbed(products, changes)
@@ -49,7 +49,9 @@ def in_batches(fit: ClassicalFit, data: Dataset, sampling: Sampling) -> Refitter
     return refit
 
 
-def _summer(values: Array, shares: Array, sampling: Sampling) -> Callable[[Array], CrossProducts]:
+def _resample_products(
+    values: Array, shares: Array, sampling: Sampling
+) -> Callable[[Array], CrossProducts]:
     """Return the way to sum the (coordinates, rows) values under the units' multipliers."""
     if sampling.n_units * len(values) ** 2 <= max(_MOST_PRODUCTS, values.size):
         return sampling.cross_products(values[1:].T, shares).combined

@@ -63,11 +63,11 @@ def suited(scheme: Scheme, fit: Fit, data: Dataset) -> Scheme:
     """
     if not scheme.keeps_blocks:
         return scheme
-    if canonical.has_many_roots(fit) or outlying.dominates(
-        Residuals.of(fit.solution, data, scheme).sets
-    ):
-        return replace(scheme, units=np.arange(scheme.n_rows))
-    return scheme
+    sign_changes = replace(scheme, units=np.arange(scheme.n_rows))
+    if canonical.has_many_roots(fit):
+        return sign_changes
+    rows = Residuals.of(fit.solution, data, scheme)
+    return sign_changes if outlying.dominates(rows.sets) else scheme
 
 
 def test(fit: Fit, data: Dataset, scheme: Scheme, run: Runner) -> Permutation:
